@@ -1,0 +1,1 @@
+//! Greenroom's HTTP API and operator console.

@@ -1,0 +1,1 @@
+//! Greenroom's worker: delivers events, syncs the catalog, and runs operator commands.

@@ -1,0 +1,1 @@
+//! Greenroom's edge: the database, the vendors' clients, settings and telemetry.

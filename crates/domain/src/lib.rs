@@ -1,0 +1,1 @@
+//! Greenroom's rules: types, events, use cases and ports.

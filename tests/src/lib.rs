@@ -1,0 +1,1 @@
+//! Greenroom's tests on real databases and binaries, its benchmarks and its fault run.
