@@ -1,0 +1,87 @@
+//! Everything that the repositories say differently to MySQL and to SQLite.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    MySql,
+    Sqlite,
+}
+
+/// How a read locks its rows. SQLite needs none of these: its transactions run one at a time.
+#[derive(Debug, Clone, Copy)]
+pub enum Lock {
+    Share,
+    Update,
+    SkipLocked,
+}
+
+impl Dialect {
+    fn pick<T>(self, mysql: T, sqlite: T) -> T {
+        match self {
+            Self::MySql => mysql,
+            Self::Sqlite => sqlite,
+        }
+    }
+
+    /// The database's clock, in microseconds. Leases are compared with no other.
+    pub fn now_us(self) -> &'static str {
+        self.pick(
+            "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+            "(CAST(unixepoch('subsec') * 1000 + 0.5 AS INTEGER) * 1000)",
+        )
+    }
+
+    pub fn lock(self, lock: Lock) -> &'static str {
+        let clause = match lock {
+            Lock::Share => "FOR SHARE",
+            Lock::Update => "FOR UPDATE",
+            Lock::SkipLocked => "FOR UPDATE SKIP LOCKED",
+        };
+        self.pick(clause, "")
+    }
+
+    /// Names a table whose rows are picked by key. Left to itself, MySQL scans a small table, and
+    /// so waits for rows that other transactions hold.
+    pub fn by_key(self, table: &str) -> String {
+        format!("{table}{}", self.pick(" FORCE INDEX (PRIMARY)", ""))
+    }
+
+    pub fn delete_by_key(self, table: &str) -> String {
+        format!("DELETE {} FROM {}", self.pick(table, ""), self.by_key(table))
+    }
+
+    pub fn greatest(self) -> &'static str {
+        self.pick("GREATEST", "MAX")
+    }
+
+    /// Ends an INSERT so that it overwrites `columns` of the row that has its `key`.
+    pub fn or_update(self, key: &str, columns: &[&str]) -> String {
+        let assignments: Vec<_> =
+            columns.iter().map(|name| format!("{name} = excluded.{name}")).collect();
+        let clause = self.pick(
+            "AS excluded ON DUPLICATE KEY UPDATE".into(),
+            format!("ON CONFLICT ({key}) DO UPDATE SET"),
+        );
+        format!("{clause} {}", assignments.join(", "))
+    }
+
+    /// The time that an outbox row's publisher gave, if any. One that cannot be read is 0.
+    pub fn occurred_us(self) -> &'static str {
+        self.pick(
+            "COALESCE(occurred_us, IF(occurred_at IS NULL, NULL, 0))",
+            "COALESCE(occurred_us, CAST(unixepoch(occurred_at, 'subsec') * 1000 + 0.5 AS INTEGER) * 1000,
+                      IIF(occurred_at IS NULL, NULL, 0))",
+        )
+    }
+
+    /// A text column as bytes. SQLite lets any program store anything, in any column.
+    pub fn bytes(self, column: &str) -> String {
+        self.pick(column.into(), format!("CAST({column} AS BLOB)"))
+    }
+
+    pub fn table_names(self) -> &'static str {
+        self.pick(
+            "SELECT CAST(table_name AS CHAR) AS name FROM information_schema.tables WHERE table_schema = DATABASE()",
+            "SELECT name FROM sqlite_schema",
+        )
+    }
+}

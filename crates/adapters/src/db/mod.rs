@@ -1,0 +1,26 @@
+//! Storage on MySQL or SQLite. [`Database`] implements every storage port, one file per port.
+
+mod connect;
+mod dialect;
+mod error;
+mod schema;
+mod sql;
+mod transaction;
+
+use std::sync::Arc;
+
+use sea_orm::DatabaseConnection;
+use tokio::sync::Mutex;
+
+pub use self::connect::DatabaseConfig;
+use self::{dialect::Dialect, error::DbError, sql::Sql};
+
+#[derive(Clone)]
+pub struct Database {
+    pool: DatabaseConnection,
+    dialect: Dialect,
+    /// SQLite has one writer at a time. Queueing here is fair, and its own busy-wait is not.
+    sqlite_writer: Option<Arc<Mutex<()>>>,
+}
+
+type DbResult<T> = Result<T, DbError>;

@@ -1,0 +1,187 @@
+//! Plain SQL through sea-orm, for statements whose locks and plans matter. Outside text always
+//! travels as a bound value.
+
+use std::{fmt::Write, time::Duration};
+
+use sea_orm::{ConnectionTrait, DbBackend, FromQueryResult, Statement, TryGetable, Value};
+use uuid::Uuid;
+
+use super::{DbResult, Dialect};
+
+/// A statement's bound values, from anything that converts to one.
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { vec![$(sea_orm::Value::from($value)),*] };
+}
+pub(super) use values;
+
+pub trait Sql: ConnectionTrait {
+    fn dialect(&self) -> Dialect {
+        if self.get_database_backend() == DbBackend::MySql {
+            Dialect::MySql
+        } else {
+            Dialect::Sqlite
+        }
+    }
+
+    fn statement(&self, sql: impl Into<String>, values: Vec<Value>) -> Statement {
+        Statement::from_sql_and_values(self.get_database_backend(), sql, values)
+    }
+
+    /// Returns how many rows the statement matched.
+    async fn run(&self, sql: impl Into<String>, values: Vec<Value>) -> DbResult<u64> {
+        Ok(self.execute_raw(self.statement(sql, values)).await?.rows_affected())
+    }
+
+    async fn rows<Row: FromQueryResult>(
+        &self,
+        sql: impl Into<String>,
+        values: Vec<Value>,
+    ) -> DbResult<Vec<Row>> {
+        let rows = self.query_all_raw(self.statement(sql, values)).await?;
+        rows.into_iter().map(|row| Ok(Row::from_query_result(&row, "")?)).collect()
+    }
+
+    /// The first column of each row.
+    async fn column<T: TryGetable>(
+        &self,
+        sql: impl Into<String>,
+        values: Vec<Value>,
+    ) -> DbResult<Vec<T>> {
+        let rows = self.query_all_raw(self.statement(sql, values)).await?;
+        rows.into_iter().map(|row| Ok(row.try_get_by_index(0)?)).collect()
+    }
+
+    /// Runs `select`, which ends in `IN`, for any number of keys, with `tail` after the list.
+    async fn rows_in<Row: FromQueryResult>(
+        &self,
+        select: &str,
+        keys: Vec<Value>,
+        tail: &str,
+    ) -> DbResult<Vec<Row>> {
+        let mut found = Vec::new();
+        for keys in keys.chunks(MAX_ROWS) {
+            // Repeating the last key keeps the number of distinct statements small.
+            let mut keys = keys.to_vec();
+            keys.resize(keys.len().next_power_of_two(), keys[keys.len() - 1].clone());
+            found.extend(
+                self.rows(format!("{select} {} {tail}", placeholders(keys.len())), keys).await?,
+            );
+        }
+        Ok(found)
+    }
+
+    /// Inserts any number of rows into `target`, a table with its list of columns.
+    async fn insert<const WIDTH: usize>(
+        &self,
+        target: &str,
+        rows: Vec<[Value; WIDTH]>,
+    ) -> DbResult<()> {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            let count = statement_rows(rows.as_slice());
+            let list = vec![placeholders(WIDTH); count].join(",");
+            let values = rows.by_ref().take(count).flatten().collect();
+            self.run(format!("INSERT INTO {target} VALUES {list}"), values).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs `statement`, which ends in `IN`, on the rows with these ids. Ids are written into the
+    /// text, which spares the server a prepared statement for each length of list.
+    async fn run_on_ids(&self, statement: &str, ids: &[impl Id]) -> DbResult<u64> {
+        let mut matched = 0;
+        for ids in ids.chunks(MAX_IDS) {
+            let mut sql = format!("{statement} (");
+            for id in ids {
+                id.write_literal(&mut sql);
+                sql.push(',');
+            }
+            sql.pop();
+            sql.push(')');
+            matched += self.execute_unprepared(&sql).await?.rows_affected();
+        }
+        Ok(matched)
+    }
+
+    async fn delete_ids(&self, table: &str, ids: &[impl Id]) -> DbResult<u64> {
+        self.run_on_ids(&format!("{} WHERE id IN", self.dialect().delete_by_key(table)), ids).await
+    }
+}
+
+impl<Connection: ConnectionTrait> Sql for Connection {}
+
+const MAX_ROWS: usize = 512;
+const MAX_IDS: usize = 2_000;
+const MAX_STATEMENT_BYTES: usize = 2 << 20;
+
+pub fn placeholders(count: usize) -> String {
+    format!("({})", vec!["?"; count].join(","))
+}
+
+/// How many of these rows go in the next statement. Each count is a prepared statement of its own,
+/// so large ones are powers of two.
+fn statement_rows<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> usize {
+    let size = |value: &Value| match value {
+        Value::String(Some(text)) => text.len(),
+        Value::Bytes(Some(bytes)) => bytes.len(),
+        _ => 8,
+    };
+    let mut bytes = 0;
+    let within_budget = |row: &&[Value; WIDTH]| {
+        bytes += row.iter().map(size).sum::<usize>();
+        bytes <= MAX_STATEMENT_BYTES
+    };
+    match rows.iter().take(MAX_ROWS).take_while(within_budget).count() {
+        few @ ..=8 => few.max(1),
+        many => 1 << many.ilog2(),
+    }
+}
+
+/// A key that is safe to write into a statement's text.
+pub trait Id: Sync {
+    fn write_literal(&self, sql: &mut String);
+}
+
+impl Id for i64 {
+    fn write_literal(&self, sql: &mut String) {
+        let _ = write!(sql, "{self}");
+    }
+}
+
+impl Id for Uuid {
+    fn write_literal(&self, sql: &mut String) {
+        let _ = write!(sql, "x'{}'", self.simple());
+    }
+}
+
+/// A WHERE clause built from the filters that were given.
+#[derive(Default, Clone)]
+pub struct Conditions {
+    clauses: Vec<String>,
+    pub values: Vec<Value>,
+}
+
+impl Conditions {
+    /// Adds `clause`, which has one placeholder, if there is a value for it.
+    pub fn and(mut self, clause: &str, value: Option<impl Into<Value>>) -> Self {
+        if let Some(value) = value {
+            self.clauses.push(clause.to_owned());
+            self.values.push(value.into());
+        }
+        self
+    }
+
+    pub fn sql(&self) -> String {
+        if self.clauses.is_empty() { "TRUE".into() } else { self.clauses.join(" AND ") }
+    }
+}
+
+pub fn micros(duration: Duration) -> i64 {
+    // Far below overflow when added to the present.
+    duration.as_micros().min(1 << 60) as i64
+}
+
+/// A negative span, such as the time until something that is past, is zero.
+pub fn duration(micros: i64) -> Duration {
+    Duration::from_micros(micros.max(0) as u64)
+}
