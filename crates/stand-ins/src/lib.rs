@@ -7,11 +7,13 @@ mod destinations;
 mod fault;
 mod history;
 mod server;
+mod sources;
 
 pub use destinations::{Braze, Mixpanel, RateLimitHeaders, Received, Webhook};
 pub use fault::{Fault, UnknownFault};
 pub use history::Keep;
 pub use server::{Request, Server};
+pub use sources::{SportsData, SportsDb, Tmdb, TmdbData, TmdbKind};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

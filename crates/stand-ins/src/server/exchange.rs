@@ -58,6 +58,9 @@ async fn respond(
         controlling.store(true, SeqCst);
         return Ok(reply::with_header(control::answer(shared, &call), "connection", "close"));
     }
+    if let Some(image) = shared.vendor.image(call.path()) {
+        return Ok(image);
+    }
     exchange(shared, call).await.ok_or_else(|| io::ErrorKind::ConnectionAborted.into())
 }
 

@@ -53,6 +53,11 @@ pub(crate) trait Vendor: Send + Sync + 'static {
         false
     }
 
+    /// The picture at this path. Pictures come from a CDN, which no fault or limit touches.
+    fn image(&self, _path: &str) -> Option<Response> {
+        None
+    }
+
     /// What the control route shows of the received events.
     fn events(&self) -> Option<Box<RawValue>> {
         None

@@ -5,6 +5,8 @@ mod braze;
 mod control;
 mod faults;
 mod mixpanel;
+mod sportsdb;
+mod tmdb;
 mod webhook;
 
 use std::time::Duration;
