@@ -17,6 +17,7 @@ pub struct CreateTable {
 /// A placeholder, MySQL's spelling and SQLite's.
 const SPELLINGS: &[(&str, &str, &str)] = &[
     ("{serial}", "BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"),
+    ("{chosen_id}", "BIGINT NOT NULL PRIMARY KEY", "INTEGER PRIMARY KEY"),
     (
         "{now_us}",
         "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",

@@ -3,3 +3,4 @@
 pub mod db;
 pub mod http;
 pub mod settings;
+pub mod sources;

@@ -49,6 +49,29 @@ impl Dialect {
         format!("DELETE {} FROM {}", self.pick(table, ""), self.by_key(table))
     }
 
+    /// Pins MySQL to an index, which also spares it sampling the index for each value of a list.
+    pub fn by_index(self, index: &str) -> String {
+        self.pick(format!("FORCE INDEX ({index})"), String::new())
+    }
+
+    /// A join that reads its left side first.
+    pub fn then_join(self) -> &'static str {
+        self.pick("STRAIGHT_JOIN", "CROSS JOIN")
+    }
+
+    /// `(first, second) < (?, ?)`, in the form for which an index is searched and not scanned.
+    pub fn pair_below(self, first: &str, second: &str, (a, b): (i64, i64)) -> (String, Vec<i64>) {
+        self.pick(
+            (format!("({first} < ? OR ({first} = ? AND {second} < ?))"), vec![a, a, b]),
+            (format!("({first}, {second}) < (?, ?)"), vec![a, b]),
+        )
+    }
+
+    /// The right side of `(a, b) IN`, in the form for which an index is searched and not scanned.
+    pub fn row_list(self, rows: &str) -> String {
+        self.pick(format!("({rows})"), format!("(SELECT * FROM (VALUES {rows}))"))
+    }
+
     pub fn greatest(self) -> &'static str {
         self.pick("GREATEST", "MAX")
     }

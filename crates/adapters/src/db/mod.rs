@@ -1,5 +1,6 @@
 //! Storage on MySQL or SQLite. [`Database`] implements every storage port, one file per port.
 
+mod catalog;
 mod connect;
 mod dialect;
 mod error;
