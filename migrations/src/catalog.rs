@@ -15,7 +15,7 @@ pub const TABLES: &[CreateTable] = &[
             folded_title   VARCHAR(255) NOT NULL,
             last_synced_us BIGINT,
             CONSTRAINT catalog_identity UNIQUE (external_id, source, type)",
-        indexes: &["source, type, rank_us, id, folded_title"],
+        indexes: &[("items_by_rank", "source, type, rank_us, id, folded_title")],
     },
     CreateTable {
         migration: "m0012_catalog_details",
@@ -73,7 +73,7 @@ pub const TABLES: &[CreateTable] = &[
             started_us   BIGINT,
             finished_us  BIGINT,
             UNIQUE (scheduled_us, cause)",
-        indexes: &["finished_us"],
+        indexes: &[("runs_by_end", "finished_us")],
     },
     CreateTable {
         migration: "m0015_sync_failures",
@@ -85,7 +85,7 @@ pub const TABLES: &[CreateTable] = &[
             type        VARCHAR(16)  NOT NULL,
             external_id VARCHAR(100),
             reason      VARCHAR(200) NOT NULL",
-        indexes: &["run_id, id", "run_id, reason, id"],
+        indexes: &[("failures_by_run", "run_id, id"), ("failures_by_reason", "run_id, reason, id")],
     },
     CreateTable {
         migration: "m0016_sync_sources",

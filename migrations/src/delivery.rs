@@ -40,7 +40,10 @@ pub const TABLES: &[CreateTable] = &[
             was_split        BOOLEAN     NOT NULL,
             may_have_applied BOOLEAN     NOT NULL,
             failing_since_us BIGINT",
-        indexes: &["destination, due_us", "destination, oldest_us"],
+        indexes: &[
+            ("batches_by_due", "destination, due_us"),
+            ("batches_by_age", "destination, oldest_us"),
+        ],
     },
     CreateTable {
         migration: "m0004_outbox_payloads",
@@ -88,7 +91,13 @@ pub const TABLES: &[CreateTable] = &[
             request_id  VARCHAR(128),
             traceparent VARCHAR(55),
             created_us  BIGINT       NOT NULL",
-        indexes: &["destination, id", "destination, state, id", "state, id", "event_id", "user_id"],
+        indexes: &[
+            ("letters_by_destination", "destination, id"),
+            ("letters_by_destination_and_state", "destination, state, id"),
+            ("letters_by_state", "state, id"),
+            ("letters_by_event", "event_id"),
+            ("letters_by_user", "user_id"),
+        ],
     },
     CreateTable {
         migration: "m0007_deliveries",
@@ -103,7 +112,12 @@ pub const TABLES: &[CreateTable] = &[
             status       BIGINT       NOT NULL,
             delivered_us BIGINT       NOT NULL,
             expires_us   BIGINT       NOT NULL",
-        indexes: &["destination, id", "event_id", "user_id", "expires_us"],
+        indexes: &[
+            ("deliveries_by_destination", "destination, id"),
+            ("deliveries_by_event", "event_id"),
+            ("deliveries_by_user", "user_id"),
+            ("deliveries_by_expiry", "expires_us"),
+        ],
     },
     CreateTable {
         migration: "m0008_seen_ids",
@@ -113,7 +127,7 @@ pub const TABLES: &[CreateTable] = &[
             event_id    VARCHAR(255) NOT NULL PRIMARY KEY,
             fingerprint BINARY(16)   NOT NULL,
             expires_us  BIGINT       NOT NULL",
-        indexes: &["expires_us"],
+        indexes: &[("seen_ids_by_expiry", "expires_us")],
     },
     CreateTable {
         migration: "m0009_tallies",

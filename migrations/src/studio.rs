@@ -20,5 +20,8 @@ pub const TABLES: &[CreateTable] = &[CreateTable {
         version     BIGINT       NOT NULL,
         created_us  BIGINT       NOT NULL,
         updated_us  BIGINT       NOT NULL",
-    indexes: &["parent_id, id", "creator_id, parent_id, id"],
+    indexes: &[
+        ("contents_by_parent", "parent_id, id"),
+        ("contents_by_creator", "creator_id, parent_id, id"),
+    ],
 }];

@@ -10,8 +10,8 @@ pub struct CreateTable {
     pub table: &'static str,
     /// In MySQL's words. What SQLite spells otherwise is one of [`SPELLINGS`].
     pub columns: &'static str,
-    /// The columns of each index.
-    pub indexes: &'static [&'static str],
+    /// The name and the columns of each index.
+    pub indexes: &'static [(&'static str, &'static str)],
 }
 
 /// A placeholder, MySQL's spelling and SQLite's.
@@ -41,17 +41,21 @@ impl CreateTable {
                 text.replace(word, if on_mysql { mysql } else { sqlite })
             });
         if on_mysql {
-            let indexes: String =
-                self.indexes.iter().map(|key| format!(", INDEX ({key})")).collect();
+            let indexes: String = self
+                .indexes
+                .iter()
+                .map(|(index, key)| format!(", INDEX {index} ({key})"))
+                .collect();
             // This collation compares byte for byte, trailing spaces included.
             return vec![format!(
                 "CREATE TABLE IF NOT EXISTS {name} ({columns}{indexes})
                  ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin"
             )];
         }
-        let indexes = self.indexes.iter().enumerate().map(|(number, key)| {
-            format!("CREATE INDEX IF NOT EXISTS {name}_{number} ON {name} ({key})")
-        });
+        let indexes = self
+            .indexes
+            .iter()
+            .map(|(index, key)| format!("CREATE INDEX IF NOT EXISTS {index} ON {name} ({key})"));
         [format!("CREATE TABLE IF NOT EXISTS {name} ({columns})")]
             .into_iter()
             .chain(indexes)

@@ -1,38 +1,12 @@
-use std::{fmt, str::FromStr};
+use std::fmt;
 
-use crate::{Error, Invalid, Result};
+use crate::{Error, Result, names::named_enum};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Creator,
-    Publisher,
-    Admin,
-}
-
-impl Role {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Creator => "creator",
-            Self::Publisher => "publisher",
-            Self::Admin => "admin",
-        }
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for Role {
-    type Err = Invalid;
-
-    fn from_str(name: &str) -> Result<Self, Invalid> {
-        [Self::Creator, Self::Publisher, Self::Admin]
-            .into_iter()
-            .find(|role| role.as_str() == name)
-            .ok_or_else(|| Invalid::new("role", "must be creator, publisher or admin"))
+named_enum! {
+    "role": pub enum Role {
+        Creator = "creator",
+        Publisher = "publisher",
+        Admin = "admin",
     }
 }
 

@@ -4,11 +4,15 @@
 
 mod actor;
 pub mod catalog;
+pub mod delivery;
 mod error;
 mod failure;
+mod names;
+mod outage;
 mod pace;
 mod page;
 mod retry;
+pub mod studio;
 pub mod text;
 pub mod time;
 

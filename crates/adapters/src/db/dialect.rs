@@ -1,5 +1,9 @@
 //! Everything that the repositories say differently to MySQL and to SQLite.
 
+use sea_orm::ConnectionTrait;
+
+use super::{DbResult, Sql, sql::values};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     MySql,
@@ -9,7 +13,6 @@ pub enum Dialect {
 /// How a read locks its rows. SQLite needs none of these: its transactions run one at a time.
 #[derive(Debug, Clone, Copy)]
 pub enum Lock {
-    Share,
     Update,
     SkipLocked,
 }
@@ -32,7 +35,6 @@ impl Dialect {
 
     pub fn lock(self, lock: Lock) -> &'static str {
         let clause = match lock {
-            Lock::Share => "FOR SHARE",
             Lock::Update => "FOR UPDATE",
             Lock::SkipLocked => "FOR UPDATE SKIP LOCKED",
         };
@@ -70,6 +72,46 @@ impl Dialect {
     /// The right side of `(a, b) IN`, in the form for which an index is searched and not scanned.
     pub fn row_list(self, rows: &str) -> String {
         self.pick(format!("({rows})"), format!("(SELECT * FROM (VALUES {rows}))"))
+    }
+
+    /// `which` is a condition with an ORDER BY and a LIMIT.
+    pub fn delete_limited(self, table: &str, which: &str) -> String {
+        self.pick(
+            format!("DELETE FROM {table} WHERE {which}"),
+            format!("DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {which})"),
+        )
+    }
+
+    /// Adds `length_us` to a destination's timeline and returns the wait until it starts, in one
+    /// statement. MySQL has no RETURNING, but hands back what is passed to `LAST_INSERT_ID`.
+    pub async fn reserve_turn(
+        self,
+        connection: &impl ConnectionTrait,
+        destination: &str,
+        length_us: i64,
+    ) -> DbResult<i64> {
+        let (now, greatest) = (self.now_us(), self.greatest());
+        let wait = format!("{greatest}(next_turn_us - {now}, 0)");
+        let update = |wait| {
+            format!("UPDATE destinations SET next_turn_us = {now} + {wait} + ? WHERE name = ?")
+        };
+        match self {
+            Self::MySql => {
+                let statement = connection.statement(
+                    update(format!("LAST_INSERT_ID({wait})")),
+                    values![length_us, destination],
+                );
+                Ok(connection.execute_raw(statement).await?.last_insert_id().cast_signed())
+            }
+            Self::Sqlite => {
+                let sql = format!("{} RETURNING next_turn_us - {now} - ?", update(wait));
+                Ok(connection
+                    .column(sql, values![length_us, destination, length_us])
+                    .await?
+                    .pop()
+                    .unwrap_or(0))
+            }
+        }
     }
 
     pub fn greatest(self) -> &'static str {

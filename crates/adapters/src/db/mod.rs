@@ -2,10 +2,12 @@
 
 mod catalog;
 mod connect;
+mod delivery;
 mod dialect;
 mod error;
 mod schema;
 mod sql;
+mod studio;
 mod transaction;
 
 use std::sync::Arc;

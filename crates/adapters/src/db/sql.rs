@@ -3,16 +3,23 @@
 
 use std::{fmt::Write, time::Duration};
 
+use greenroom_domain::PageRequest;
 use sea_orm::{ConnectionTrait, DbBackend, FromQueryResult, Statement, TryGetable, Value};
 use uuid::Uuid;
 
-use super::{DbResult, Dialect};
+use super::{DbError, DbResult, Dialect};
 
 /// A statement's bound values, from anything that converts to one.
 macro_rules! values {
     ($($value:expr),* $(,)?) => { vec![$(sea_orm::Value::from($value)),*] };
 }
 pub(super) use values;
+
+/// One row of a multi-row insert.
+macro_rules! row {
+    ($($value:expr),* $(,)?) => { [$(sea_orm::Value::from($value)),*] };
+}
+pub(super) use row;
 
 pub trait Sql: ConnectionTrait {
     fn dialect(&self) -> Dialect {
@@ -49,6 +56,12 @@ pub trait Sql: ConnectionTrait {
     ) -> DbResult<Vec<T>> {
         let rows = self.query_all_raw(self.statement(sql, values)).await?;
         rows.into_iter().map(|row| Ok(row.try_get_by_index(0)?)).collect()
+    }
+
+    /// The database's clock, in microseconds.
+    async fn clock_us(&self) -> DbResult<i64> {
+        let now = self.column(format!("SELECT {}", self.dialect().now_us()), vec![]).await?.pop();
+        now.ok_or_else(|| DbError::corrupt("the clock"))
     }
 
     /// Runs `select`, which ends in `IN`, for any number of keys, with `tail` after the list.
@@ -91,13 +104,7 @@ pub trait Sql: ConnectionTrait {
     async fn run_on_ids(&self, statement: &str, ids: &[impl Id]) -> DbResult<u64> {
         let mut matched = 0;
         for ids in ids.chunks(MAX_IDS) {
-            let mut sql = format!("{statement} (");
-            for id in ids {
-                id.write_literal(&mut sql);
-                sql.push(',');
-            }
-            sql.pop();
-            sql.push(')');
+            let sql = format!("{statement} {}", literals(ids));
             matched += self.execute_unprepared(&sql).await?.rows_affected();
         }
         Ok(matched)
@@ -142,6 +149,17 @@ pub trait Id: Sync {
     fn write_literal(&self, sql: &mut String);
 }
 
+/// The list that follows `IN`.
+pub fn literals(ids: &[impl Id]) -> String {
+    let mut sql = String::from("(");
+    for id in ids {
+        id.write_literal(&mut sql);
+        sql.push(',');
+    }
+    sql.pop();
+    sql + ")"
+}
+
 impl Id for i64 {
     fn write_literal(&self, sql: &mut String) {
         let _ = write!(sql, "{self}");
@@ -169,6 +187,13 @@ impl Conditions {
             self.values.push(value.into());
         }
         self
+    }
+
+    /// The clauses, and their values, that read a page by falling `id`.
+    pub fn newest_first(self, page: &PageRequest<i64>) -> (String, Vec<Value>) {
+        let mut all = self.and("id < ?", page.after);
+        all.values.push(page.rows_to_read().cast_signed().into());
+        (format!("WHERE {} ORDER BY id DESC LIMIT ?", all.sql()), all.values)
     }
 
     pub fn sql(&self) -> String {

@@ -52,7 +52,7 @@ fn range(
     let tags = dialect.by_key("catalog_tags t");
     let items = |index| format!("catalog_items i {}", dialect.by_index(index));
     let (lead, tables) = match (&query.external_id, &query.tag, &query.title_part) {
-        (None, None, _) => ("i", items("source")),
+        (None, None, _) => ("i", items("items_by_rank")),
         (None, Some(_), None) => ("t", tags),
         (None, Some(_), Some(_)) => ("t", format!("{tags} {join} catalog_items i ON i.id = t.id")),
         (Some(_), None, _) => ("i", items("catalog_identity")),

@@ -90,7 +90,11 @@ impl RunStore for Database {
         reason: Option<String>,
         page: &PageRequest<i64>,
     ) -> Result<Vec<(i64, FailedRecord)>> {
-        let index = self.dialect.by_index(if reason.is_some() { "run_id_2" } else { "run_id" });
+        let index = self.dialect.by_index(if reason.is_some() {
+            "failures_by_reason"
+        } else {
+            "failures_by_run"
+        });
         let wanted = Conditions::default()
             .and("run_id = ?", Some(id))
             .and("reason = ?", reason)

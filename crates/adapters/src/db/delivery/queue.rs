@@ -1,0 +1,211 @@
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use greenroom_domain::{
+    Result,
+    delivery::{
+        Candidate, DeadState, Demand, History, NewDeadLetter, Outcome, Parcel, RawEvent,
+        Settlement, Tally, Trace, ports::Queue,
+    },
+    time,
+};
+use sea_orm::FromQueryResult;
+use uuid::Uuid;
+
+use super::{outcomes, payload};
+use crate::db::{
+    Database, DbResult, Sql,
+    dialect::Lock,
+    sql::{literals, micros, values},
+    transaction::Txn,
+};
+
+#[async_trait]
+impl Queue for Database {
+    async fn lease(&self, demand: Demand) -> Result<Vec<Parcel>> {
+        self.transaction(demand, |txn, demand| lease(txn, demand).boxed()).await
+    }
+
+    async fn renew(&self, tokens: Vec<Uuid>, rows: Vec<Uuid>, lease: Duration) -> Result<()> {
+        let (table, now) = (self.dialect.by_key("outbox_batches"), self.dialect.now_us());
+        let update = format!(
+            "UPDATE {table} SET due_us = {now} + {} WHERE lease_token IN {} AND id IN",
+            micros(lease),
+            literals(&tokens)
+        );
+        let _writer = self.writer_turn().await;
+        self.pool.run_on_ids(&update, &rows).await?;
+        Ok(())
+    }
+
+    async fn settle(&self, settlements: Arc<[Settlement]>) -> Result<Vec<bool>> {
+        self.transaction(settlements, |txn, settlements| settle(txn, settlements).boxed()).await
+    }
+
+    async fn store(&self, outcome: Outcome) -> Result<()> {
+        self.transaction(outcome, |txn, outcome| {
+            outcomes::write(txn, [outcome], Vec::new()).boxed()
+        })
+        .await
+    }
+}
+
+#[derive(FromQueryResult)]
+struct BatchRow {
+    id: Uuid,
+    lease_token: Option<Uuid>,
+    events: i64,
+    bytes: i64,
+    attempts: i64,
+    tries: i64,
+    strikes: i64,
+    was_split: bool,
+    may_have_applied: bool,
+    failing_since_us: Option<i64>,
+}
+
+impl From<BatchRow> for Candidate {
+    fn from(row: BatchRow) -> Self {
+        let history = History {
+            attempts: row.attempts as u32,
+            tries: row.tries as u32,
+            strikes: row.strikes as u32,
+            was_split: row.was_split,
+            may_have_applied: row.may_have_applied,
+            failing_since: row.failing_since_us.map(time::from_micros),
+        };
+        let lease_expired = row.lease_token.is_some();
+        Self {
+            id: row.id,
+            events: row.events as usize,
+            bytes: row.bytes as usize,
+            history,
+            lease_expired,
+        }
+    }
+}
+
+async fn lease(txn: &Txn, demand: &Demand) -> DbResult<Vec<Parcel>> {
+    let (dialect, now) = (txn.dialect(), txn.dialect().now_us());
+    let (order, index) = if demand.newest_first {
+        ("oldest_us DESC", "batches_by_age")
+    } else {
+        ("due_us", "batches_by_due")
+    };
+    // Sorting would lock every due row, so the index that has the order is named.
+    let table = format!("outbox_batches {}", dialect.by_index(index));
+    let lock = dialect.lock(Lock::SkipLocked);
+    let due = format!(
+        "SELECT * FROM {table} WHERE destination = ? AND due_us <= {now} ORDER BY {order} LIMIT ? {lock}"
+    );
+    let due: Vec<BatchRow> =
+        txn.rows(due, values![&*demand.destination, demand.rows as i64]).await?;
+    let groups = demand.group(due.into_iter().map(Candidate::from).collect());
+    let ids: Vec<Uuid> = groups.iter().flatten().map(|row| row.id).collect();
+
+    // Taking over an expired lease is recorded at once, in case this worker dies as well.
+    let token = Uuid::new_v4();
+    let update = format!(
+        "UPDATE {} SET may_have_applied = may_have_applied OR lease_token IS NOT NULL,
+                       lease_token = {}, due_us = {now} + {} WHERE id IN",
+        dialect.by_key("outbox_batches"),
+        literals(&[token]),
+        micros(demand.lease),
+    );
+    txn.run_on_ids(&update, &ids).await?;
+
+    #[derive(FromQueryResult)]
+    struct PayloadRow {
+        id: Uuid,
+        events: Vec<u8>,
+    }
+    let keys = ids.into_iter().map(Into::into).collect();
+    let payloads: Vec<PayloadRow> =
+        txn.rows_in("SELECT id, events FROM outbox_payloads WHERE id IN", keys, "").await?;
+    let mut payloads: HashMap<_, _> =
+        payloads.into_iter().map(|row| (row.id, row.events)).collect();
+
+    let mut parcels = Vec::with_capacity(groups.len());
+    for group in groups {
+        let (mut rows, mut events) = (Vec::new(), Vec::new());
+        for row in group {
+            let bytes = payloads.remove(&row.id).unwrap_or_default();
+            match payload::decode(&bytes) {
+                Ok(decoded) if !decoded.is_empty() => {
+                    rows.push(row);
+                    events.extend(decoded);
+                }
+                _ => park_unreadable(txn, &demand.destination, token, row.id, &bytes).await?,
+            }
+        }
+        if !rows.is_empty() {
+            parcels.push(Parcel::new(token, &rows, events));
+        }
+    }
+    Ok(parcels)
+}
+
+/// A payload that was damaged in storage must not jam the queue, nor be dropped.
+async fn park_unreadable(
+    txn: &Txn,
+    destination: &str,
+    token: Uuid,
+    id: Uuid,
+    bytes: &[u8],
+) -> DbResult<()> {
+    tracing::error!(destination, batch = %id, "a stored batch cannot be read, and becomes a dead letter");
+    let event = RawEvent {
+        id: id.to_string(),
+        kind: String::new(),
+        user_id: String::new(),
+        occurred_at: time::now(),
+        properties: String::from_utf8_lossy(bytes).into(),
+        trace: Trace::default(),
+    };
+    let letter =
+        NewDeadLetter::new(DeadState::Rejected, "the stored batch cannot be read", 0, event);
+    let outcome = Outcome { dead_letters: vec![letter], ..Outcome::at(destination) };
+    settle(txn, &[Settlement { token, rows: vec![id], outcome }]).await.map(drop)
+}
+
+async fn settle(txn: &Txn, settlements: &[Settlement]) -> DbResult<Vec<bool>> {
+    #[derive(FromQueryResult)]
+    struct Leased {
+        id: Uuid,
+        lease_token: Option<Uuid>,
+        events: i64,
+    }
+
+    let dialect = txn.dialect();
+    let select = format!(
+        "SELECT id, lease_token, events FROM {} WHERE id IN",
+        dialect.by_key("outbox_batches")
+    );
+    let keys =
+        settlements.iter().flat_map(|settlement| &settlement.rows).map(|id| (*id).into()).collect();
+    let leased: Vec<Leased> = txn.rows_in(&select, keys, dialect.lock(Lock::Update)).await?;
+    let leased: HashMap<_, _> = leased.into_iter().map(|row| (row.id, row)).collect();
+
+    let holds_lease = |settlement: &Settlement| {
+        settlement
+            .rows
+            .iter()
+            .all(|id| leased.get(id).is_some_and(|row| row.lease_token == Some(settlement.token)))
+    };
+    let applied: Vec<_> = settlements.iter().filter(|settlement| holds_lease(settlement)).collect();
+    let removed = applied.iter().map(|settlement| Tally {
+        destination: settlement.outcome.destination.clone(),
+        at: time::now(),
+        pending: -settlement.rows.iter().map(|id| leased[id].events).sum::<i64>(),
+        ..Tally::default()
+    });
+    let removed = removed.collect();
+    let ids: Vec<Uuid> = applied.iter().flat_map(|settlement| settlement.rows.clone()).collect();
+    let outcomes: Vec<_> = applied.iter().map(|settlement| &settlement.outcome).collect();
+
+    txn.delete_ids("outbox_batches", &ids).await?;
+    txn.delete_ids("outbox_payloads", &ids).await?;
+    outcomes::write(txn, outcomes, removed).await?;
+    Ok(settlements.iter().map(holds_lease).collect())
+}

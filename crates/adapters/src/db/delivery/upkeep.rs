@@ -1,0 +1,63 @@
+use async_trait::async_trait;
+use futures::FutureExt;
+use greenroom_domain::{
+    Result,
+    delivery::{Process, ports::Upkeep},
+};
+use uuid::Uuid;
+
+use super::tallies;
+use crate::db::{Database, sql::values};
+
+const PURGE_AT_ONCE: u64 = 500;
+const DAY_US: i64 = 24 * 60 * 60 * 1_000_000;
+
+#[async_trait]
+impl Upkeep for Database {
+    async fn ping(&self) -> Result<()> {
+        Self::ping(self).await
+    }
+
+    async fn beat(&self, process: &Process) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO processes (id, role, name, version, destinations, started_us, seen_us) VALUES (?, ?, ?, ?, ?, ?, {}) {}",
+            self.dialect.now_us(),
+            self.dialect.or_update("id", &["seen_us"])
+        );
+        let Process { id, role, name, version, destinations, started_at } = process.clone();
+        let values = values![
+            id,
+            role.as_str(),
+            name,
+            version,
+            destinations.join(","),
+            started_at.timestamp_micros()
+        ];
+        self.write(sql, values).await.map(drop)
+    }
+
+    async fn leave(&self, process: Uuid) -> Result<()> {
+        self.write("DELETE FROM processes WHERE id = ?", values![process]).await.map(drop)
+    }
+
+    async fn purge(&self) -> Result<bool> {
+        let mut has_more = false;
+        for (table, column, grace_us) in [
+            ("seen_ids", "expires_us", 0),
+            ("deliveries", "expires_us", 0),
+            ("processes", "seen_us", DAY_US),
+        ] {
+            let expired = format!(
+                "{column} < {} - {grace_us} ORDER BY {column} LIMIT {PURGE_AT_ONCE}",
+                self.dialect.now_us()
+            );
+            has_more |= self.write(self.dialect.delete_limited(table, &expired), vec![]).await?
+                == PURGE_AT_ONCE;
+        }
+        Ok(has_more)
+    }
+
+    async fn fold_tallies(&self) -> Result<()> {
+        self.transaction((), |txn, ()| tallies::fold(txn).boxed()).await
+    }
+}

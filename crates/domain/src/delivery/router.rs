@@ -1,0 +1,43 @@
+use std::{sync::Arc, time::Duration};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Lines, ports::Outbox};
+use crate::{Result, outage::repeat};
+
+/// Moves events from the outbox to their subscribers' queues.
+pub struct Router {
+    outbox: Arc<dyn Outbox>,
+    lines: Lines,
+}
+
+/// Bounds both the wait of a new event and the queries of an idle worker.
+const IDLE_POLL: Duration = Duration::from_millis(70);
+/// Under steady traffic, a moment's wait gathers fuller batches.
+const BUSY_POLL: Duration = Duration::from_millis(25);
+/// A claim this large suggests that more is waiting.
+const BACKLOG_ROWS: usize = 100;
+
+impl Router {
+    pub fn new(outbox: Arc<dyn Outbox>, lines: Lines) -> Self {
+        Self { outbox, lines }
+    }
+
+    pub async fn run(self, stop: &CancellationToken) {
+        repeat("routing", stop, || self.route()).await;
+    }
+
+    /// Routes one claim, and says how long to wait before the next.
+    async fn route(&self) -> Result<Duration> {
+        let routed = self.outbox.route().await?;
+        for outcome in &routed.outcomes {
+            outcome.announce();
+            outcome.destination.iter().for_each(|name| self.lines.stir(name));
+        }
+        Ok(match routed.rows {
+            0 => IDLE_POLL,
+            rows if rows < BACKLOG_ROWS => BUSY_POLL,
+            _ => Duration::ZERO,
+        })
+    }
+}
