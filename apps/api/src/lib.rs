@@ -1,1 +1,102 @@
-//! Greenroom's HTTP API and operator console.
+//! Greenroom's HTTP API and operator console. It parses and renders; the rules are the domain's.
+
+mod auth;
+mod body;
+mod extract;
+mod middleware;
+mod openapi;
+mod problem;
+mod routes;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::Router;
+use greenroom_adapters::{
+    ops::OpsServer, server::Server, settings::Settings, telemetry::Metrics, wiring::Ports,
+};
+use greenroom_domain::{
+    delivery::{Listeners, Operations, Presence, ProcessRole, Publisher, ports::Upkeep},
+    studio::Studio,
+};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use self::auth::sign_token;
+use self::{auth::Authenticator, body::BodyBudget};
+
+/// What the handlers work with.
+struct Services {
+    auth: Authenticator,
+    studio: Studio,
+    publisher: Publisher,
+    operations: Operations,
+    upkeep: Arc<dyn Upkeep>,
+    requests: Semaphore,
+    bodies: BodyBudget,
+}
+
+type App = Arc<Services>;
+
+/// An API that has its ports bound and its destinations recorded.
+pub struct Api {
+    server: Server,
+    router: Router,
+    ops: OpsServer,
+    listeners: Listeners,
+    presence: Presence,
+    shutdown_grace: Duration,
+}
+
+impl Api {
+    pub async fn start(
+        settings: &Settings,
+        ports: Ports,
+        metrics: Option<Metrics>,
+    ) -> anyhow::Result<Self> {
+        let auth = Authenticator::new(&settings.auth)?;
+        let server = Server::bind("api.listen", settings.api.listen).await?;
+        let ops =
+            OpsServer::bind("api.ops_listen", settings.api.ops_listen, &ports, metrics).await?;
+        let (lines, presence) = ports.join(ProcessRole::Api).await?;
+        let (listeners, publisher) = Listeners::new(&lines, ports.outbox.clone(), &ports.queue);
+        let app = Arc::new(Services {
+            auth,
+            studio: Studio::new(ports.studio.clone(), publisher.clone()),
+            publisher,
+            operations: ports.operations(),
+            upkeep: ports.upkeep.clone(),
+            requests: Semaphore::new(settings.api.max_requests),
+            bodies: BodyBudget::default(),
+        });
+        let router = routes::router(app, &settings.api);
+        Ok(Self {
+            server,
+            router,
+            ops,
+            listeners,
+            presence,
+            shutdown_grace: settings.api.shutdown_grace,
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.server.address
+    }
+
+    /// After `stop`, finishes the requests in flight, and then sends what they left in memory.
+    pub async fn run(self, stop: &CancellationToken) {
+        tracing::info!(address = %self.address(), "the API is running");
+        let served = CancellationToken::new();
+        let serve = async {
+            self.server.serve(self.router, stop).await;
+            served.cancel();
+        };
+        tokio::join!(
+            serve,
+            self.listeners.run(&served, self.shutdown_grace),
+            self.presence.run(stop),
+            self.ops.serve(stop)
+        );
+        tracing::info!("the API has stopped");
+    }
+}

@@ -1,1 +1,44 @@
-//! Greenroom's worker: delivers events, syncs the catalog, and runs operator commands.
+//! Greenroom's worker: delivers events, and syncs the catalog.
+
+use std::time::Duration;
+
+use greenroom_adapters::{ops::OpsServer, settings::Settings, telemetry::Metrics, wiring::Ports};
+use greenroom_domain::delivery::{Courier, Lines, Presence, ProcessRole, Router};
+use tokio_util::sync::CancellationToken;
+
+/// A worker that has its destinations recorded.
+pub struct Worker {
+    ports: Ports,
+    lines: Lines,
+    presence: Presence,
+    ops: OpsServer,
+    lease: Duration,
+}
+
+impl Worker {
+    pub async fn start(
+        settings: &Settings,
+        ports: Ports,
+        metrics: Option<Metrics>,
+    ) -> anyhow::Result<Self> {
+        let ops = OpsServer::bind("worker.ops_listen", settings.worker.ops_listen, &ports, metrics)
+            .await?;
+        let (lines, presence) = ports.join(ProcessRole::Worker).await?;
+        Ok(Self { ports, lines, presence, ops, lease: settings.worker.lease })
+    }
+
+    /// After `stop`, finishes the requests in flight and gives back the rest of what it holds.
+    pub async fn run(self, stop: &CancellationToken) {
+        let Self { ports, lines, presence, ops, lease } = self;
+        let destinations: Vec<_> =
+            ports.destinations.iter().map(|destination| destination.name()).collect();
+        tracing::info!(destinations = destinations.join(" "), "the worker is running");
+        tokio::join!(
+            Router::new(ports.outbox.clone(), lines.clone()).run(stop),
+            Courier::run_all(&lines, ports.queue.clone(), lease, stop),
+            presence.run(stop),
+            ops.serve(stop),
+        );
+        tracing::info!("the worker has stopped");
+    }
+}

@@ -1,0 +1,46 @@
+mod dead_letters;
+mod destinations;
+mod events;
+mod studio;
+
+use axum::{
+    Router,
+    http::StatusCode,
+    middleware::{from_fn, from_fn_with_state},
+    response::IntoResponse,
+};
+use greenroom_adapters::{ops, settings::ApiSettings};
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use crate::{App, middleware, openapi, problem::Problem};
+
+pub fn router(app: App, settings: &ApiSettings) -> Router {
+    let (mut v1, description) = OpenApiRouter::with_openapi(openapi::Base::openapi())
+        .merge(studio::routes())
+        .merge(events::routes())
+        .merge(destinations::routes())
+        .merge(dead_letters::routes())
+        .split_for_parts();
+    v1 = v1
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods")
+        })
+        .layer(from_fn_with_state(app.clone(), middleware::protect));
+    if !settings.cors_origins.is_empty() {
+        v1 = v1.layer(middleware::cors(&settings.cors_origins));
+    }
+    // Left to itself, the page would send the description to an outside validator.
+    let docs = SwaggerUi::new("/docs")
+        .url("/openapi.json", openapi::complete(description))
+        .config(Config::default().validator_url("none"));
+
+    ops::health_routes(app.upkeep.clone())
+        .merge(v1.with_state(app))
+        .merge(docs)
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route: /docs lists them"))
+        .layer(CatchPanicLayer::custom(|_| Problem::internal().into_response()))
+        .layer(from_fn(middleware::observe))
+}

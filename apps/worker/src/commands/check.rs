@@ -1,0 +1,65 @@
+//! By the time this runs, the settings have been checked and the database opened, or `main` has
+//! said what is wrong with them. What is left is what works, and may not be what was meant.
+
+use greenroom_adapters::{settings::Settings, wiring::Ports};
+use greenroom_domain::{Actor, delivery::DestinationState};
+use serde::Serialize;
+
+use super::Output;
+
+#[derive(Default, Serialize)]
+struct Findings {
+    ok: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub async fn run(
+    settings: &Settings,
+    ports: &Ports,
+    operator: &Actor,
+    output: Output,
+) -> anyhow::Result<()> {
+    let mut findings = Findings::default();
+    let Findings { ok, warnings } = &mut findings;
+    ok.extend(
+        ["the settings are valid", "the database answers", "the schema is up to date"]
+            .map(String::from),
+    );
+    if let Err(missing) = settings.auth.require_a_key() {
+        warnings.push(format!("the API would not start: {}", missing.0));
+    }
+    if ports.destinations.is_empty() {
+        warnings.push("the settings have no destination".into());
+    }
+    for destination in &ports.destinations {
+        let to = &destination.subscription;
+        ok.push(format!(
+            "{} is a {} destination ({}) for {}",
+            to.name,
+            to.kind,
+            to.guarantee,
+            to.patterns.as_slice().join(", ")
+        ));
+    }
+    for status in ports.operations().overview(operator).await?.destinations {
+        let (name, pending) = (&status.name, status.pending);
+        if !ports.destinations.iter().any(|destination| destination.name() == name) {
+            warnings.push(format!("{name} is recorded in the database but not in these settings, and {pending} events wait for it"));
+        }
+        if status.state != DestinationState::Healthy {
+            let why = status.pause_reason.or(status.last_error).unwrap_or_default();
+            warnings.push(format!(
+                "{name} is {}: {}",
+                status.state,
+                greenroom_domain::text::one_line(&why, 200)
+            ));
+        }
+    }
+    output.show(&findings, |Findings { ok, warnings }| {
+        let lines = ok
+            .iter()
+            .map(|line| format!("ok       {line}"))
+            .chain(warnings.iter().map(|line| format!("warning  {line}")));
+        lines.collect::<Vec<_>>().join("\n")
+    })
+}

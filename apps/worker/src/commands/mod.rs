@@ -1,0 +1,8 @@
+//! The operator's commands. They parse and print; each action is one of the domain's use cases.
+
+pub mod check;
+pub mod dead_letters;
+pub mod destinations;
+mod output;
+
+pub use self::output::Output;
