@@ -87,6 +87,14 @@ impl Database {
                     async move { Ok(age.idle_for < PING_AFTER || connection.ping().await.is_ok()) },
                 )
             })
+            // A server that vanished never answers what a caller gave up on. The pool would wait
+            // for that answer for ever, and be a connection short.
+            .after_release(|connection, _| {
+                Box::pin(async move {
+                    let caught_up = tokio::time::timeout(ACQUIRE_TIMEOUT, connection.flush()).await;
+                    caught_up.map_err(std::io::Error::from)?.map(|()| true)
+                })
+            })
             .after_connect(move |connection, _| {
                 let session = AssertSqlSafe(session.clone());
                 Box::pin(async move { connection.execute(session).await.map(drop) })

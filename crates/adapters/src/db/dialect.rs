@@ -2,7 +2,10 @@
 
 use sea_orm::ConnectionTrait;
 
-use super::{DbResult, Sql, sql::values};
+use super::{
+    DbResult, Sql,
+    sql::{answered, values},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -101,7 +104,10 @@ impl Dialect {
                     update(format!("LAST_INSERT_ID({wait})")),
                     values![length_us, destination],
                 );
-                Ok(connection.execute_raw(statement).await?.last_insert_id().cast_signed())
+                Ok(answered(connection.execute_raw(statement))
+                    .await?
+                    .last_insert_id()
+                    .cast_signed())
             }
             Self::Sqlite => {
                 let sql = format!("{} RETURNING next_turn_us - {now} - ?", update(wait));

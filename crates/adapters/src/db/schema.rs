@@ -64,11 +64,9 @@ impl Database {
 
 /// The lock is freed when the connection closes.
 async fn migrate_under_named_lock(connection: &DatabaseConnection) -> DbResult<usize> {
-    let lock = "SELECT GET_LOCK(LEFT(CONCAT('greenroom.', DATABASE()), 64), 3600)";
-    if connection.column::<Option<i64>>(lock, vec![]).await? != [Some(1)] {
-        return Err(
-            Error::Unavailable("another migration has held the lock for an hour".into()).into()
-        );
+    let lock = "SELECT GET_LOCK(LEFT(CONCAT('greenroom.', DATABASE()), 64), 30)";
+    while connection.column::<i64>(lock, vec![]).await? != [1] {
+        tracing::info!("waiting for another migration to finish");
     }
     let pending = pending_migrations(connection).await?;
     if pending > 0 {

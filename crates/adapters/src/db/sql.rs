@@ -3,8 +3,8 @@
 
 use std::{fmt::Write, time::Duration};
 
-use greenroom_domain::PageRequest;
-use sea_orm::{ConnectionTrait, DbBackend, FromQueryResult, Statement, TryGetable, Value};
+use greenroom_domain::{Error, PageRequest};
+use sea_orm::{ConnectionTrait, DbBackend, DbErr, FromQueryResult, Statement, TryGetable, Value};
 use uuid::Uuid;
 
 use super::{DbError, DbResult, Dialect};
@@ -36,7 +36,7 @@ pub trait Sql: ConnectionTrait {
 
     /// Returns how many rows the statement matched.
     async fn run(&self, sql: impl Into<String>, values: Vec<Value>) -> DbResult<u64> {
-        Ok(self.execute_raw(self.statement(sql, values)).await?.rows_affected())
+        Ok(answered(self.execute_raw(self.statement(sql, values))).await?.rows_affected())
     }
 
     async fn rows<Row: FromQueryResult>(
@@ -44,7 +44,7 @@ pub trait Sql: ConnectionTrait {
         sql: impl Into<String>,
         values: Vec<Value>,
     ) -> DbResult<Vec<Row>> {
-        let rows = self.query_all_raw(self.statement(sql, values)).await?;
+        let rows = answered(self.query_all_raw(self.statement(sql, values))).await?;
         rows.into_iter().map(|row| Ok(Row::from_query_result(&row, "")?)).collect()
     }
 
@@ -54,7 +54,7 @@ pub trait Sql: ConnectionTrait {
         sql: impl Into<String>,
         values: Vec<Value>,
     ) -> DbResult<Vec<T>> {
-        let rows = self.query_all_raw(self.statement(sql, values)).await?;
+        let rows = answered(self.query_all_raw(self.statement(sql, values))).await?;
         rows.into_iter().map(|row| Ok(row.try_get_by_index(0)?)).collect()
     }
 
@@ -105,7 +105,7 @@ pub trait Sql: ConnectionTrait {
         let mut matched = 0;
         for ids in ids.chunks(MAX_IDS) {
             let sql = format!("{statement} {}", literals(ids));
-            matched += self.execute_unprepared(&sql).await?.rows_affected();
+            matched += answered(self.execute_unprepared(&sql)).await?.rows_affected();
         }
         Ok(matched)
     }
@@ -116,6 +116,12 @@ pub trait Sql: ConnectionTrait {
 }
 
 impl<Connection: ConnectionTrait> Sql for Connection {}
+
+/// The driver sets no TCP keepalive, so a server that vanished would be waited for without end.
+pub async fn answered<T>(call: impl Future<Output = Result<T, DbErr>>) -> DbResult<T> {
+    let silent = |_| Error::Unavailable("a statement got no answer in 60 s".into());
+    Ok(tokio::time::timeout(Duration::from_secs(60), call).await.map_err(silent)??)
+}
 
 const MAX_ROWS: usize = 512;
 const MAX_IDS: usize = 2_000;

@@ -42,6 +42,8 @@ impl BatchLimits {
 /// What has happened to a batch so far. The halves of a split one inherit it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct History {
+    /// When its oldest event was first stored. None until it is.
+    pub waiting_since: Option<Timestamp>,
     /// Requests made with these events.
     pub attempts: u32,
     /// Failures since the last split, of a kind that the events could have caused.
@@ -112,6 +114,7 @@ impl Parcel {
             .map(|row| row.history)
             .max_by_key(|history| history.attempts)
             .unwrap_or_default();
+        history.waiting_since = rows.iter().filter_map(|row| row.history.waiting_since).min();
         history.may_have_applied |= lease_expired;
         history.attempts += u32::from(lease_expired);
         let batch = Batch { events, history, delay: Duration::ZERO };

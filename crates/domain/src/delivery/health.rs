@@ -30,7 +30,7 @@ impl Blame {
     /// Whether a lone event has failed too often for bad luck. Few witnesses take more strikes.
     pub fn convicts(self, kind: FailureKind, strikes: u32) -> bool {
         let Self::Batch { witnesses } = self else { return false };
-        let needed = if kind.is_transient() { 5 } else { 2 };
+        let needed = if kind.is_transient() { 5 } else { 3 };
         strikes >= if witnesses >= 16 { needed } else { needed * 2 }
     }
 }

@@ -18,6 +18,11 @@ pub struct Lines {
 const EXCHANGE_EVERY: Duration = Duration::from_millis(250);
 
 impl Lines {
+    /// Waits until every running process has had a chance to read what was just stored.
+    pub(super) async fn let_news_spread() {
+        tokio::time::sleep(EXCHANGE_EVERY * 2).await;
+    }
+
     /// Records these destinations' subscriptions. No other is removed, so a process with older or
     /// wrong settings loses nobody's events.
     pub async fn open(destinations: Vec<Destination>, registry: Arc<dyn Registry>) -> Result<Self> {

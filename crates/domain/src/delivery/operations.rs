@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::{
     BatchLimits, DeadLetter, DeadLetterFilter, DeadState, Delivery, Demand, DestinationState,
-    DestinationStatus, EventFilter, Outcome, Overview, Parcel, ReasonGroup, Report, Selection,
-    Settlement, Trend, WaitingEvent,
+    DestinationStatus, EventFilter, Lines, Outcome, Overview, Parcel, ReasonGroup, Report,
+    Selection, Settlement, Trend, WaitingEvent,
     ports::{DeadLetters, Inspector, Queue, Registry},
 };
 use crate::{Actor, Error, Page, PageRequest, Result, Role, time};
@@ -102,6 +102,7 @@ impl Operations {
         let report = Report { pause: Some(format!("paused by {}", actor.id)), ..Report::default() };
         self.registry.report(name, &report).await?;
         actor.did("pause destination", name);
+        Lines::let_news_spread().await;
         self.destination(actor, name).await
     }
 
@@ -110,6 +111,7 @@ impl Operations {
         self.destination(actor, name).await?;
         self.registry.resume(name).await?;
         actor.did("resume destination", name);
+        Lines::let_news_spread().await;
         self.destination(actor, name).await
     }
 

@@ -51,8 +51,15 @@ pub struct Settlement {
     pub outcome: Outcome,
 }
 
-/// A transient failure that has come this often in a row may be no accident.
-const TRIES_BEFORE_SUSPICION: u32 = 3;
+/// How often a batch must fail in this way before its events are suspected. Even a refusal gets a
+/// second try: a batch that then passes shows that the destination refuses at random.
+fn tries_before_suspicion(failure: FailureKind) -> u32 {
+    match failure {
+        FailureKind::TooLarge => 1,
+        FailureKind::Refused => 2,
+        _ => 3,
+    }
+}
 
 impl Outcome {
     pub fn at(destination: &str) -> Self {
@@ -126,8 +133,8 @@ impl Outcome {
         let (name, kind, failed) = (destination.name(), failure.kind, batch.events.len());
         batch.history.note(kind, blame);
         batch.delay = destination.retry.wait_after(batch.history.tries, failure);
-        let suspected = kind.may_blame_content()
-            && (!kind.is_transient() || batch.history.tries >= TRIES_BEFORE_SUSPICION);
+        let suspected =
+            kind.may_blame_content() && batch.history.tries >= tries_before_suspicion(kind);
 
         let outcome = if destination.duplicates == Duplicates::Never && kind.may_have_applied() {
             Self::parked(name, &batch, DeadState::InDoubt, &failure.to_string())

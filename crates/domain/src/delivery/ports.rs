@@ -28,16 +28,17 @@ pub trait Outbox: Send + Sync {
     /// In one transaction: admits the submission, and writes its publication.
     async fn submit(&self, submission: Submission) -> Result<Publication>;
 
-    /// In one transaction: claims rows that no one else holds, and replaces them with what
-    /// [`super::Claim::route`] makes of them.
-    async fn route(&self) -> Result<Routed>;
+    /// In one transaction: claims up to `max_rows` rows that no one else holds, within
+    /// [`super::Claim::MAX_BYTES`], and replaces them with what [`super::Claim::route`] makes of them.
+    async fn route(&self, max_rows: usize) -> Result<Routed>;
 }
 
 /// Each destination's batches.
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait Queue: Send + Sync {
-    /// Leases due rows, as [`Demand::group`] groups them, under a new token.
+    /// Leases due rows, as [`Demand::group`] groups them, under a new token. A paused destination
+    /// has none.
     async fn lease(&self, demand: Demand) -> Result<Vec<Parcel>>;
 
     /// Extends the lease of each of `rows` that still has one of `tokens`.

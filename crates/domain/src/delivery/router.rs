@@ -1,14 +1,21 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Lines, ports::Outbox};
+use super::{Claim, Lines, ports::Outbox};
 use crate::{Result, outage::repeat};
 
 /// Moves events from the outbox to their subscribers' queues.
 pub struct Router {
     outbox: Arc<dyn Outbox>,
     lines: Lines,
+    max_rows: AtomicUsize,
 }
 
 /// Bounds both the wait of a new event and the queries of an idle worker.
@@ -20,7 +27,7 @@ const BACKLOG_ROWS: usize = 100;
 
 impl Router {
     pub fn new(outbox: Arc<dyn Outbox>, lines: Lines) -> Self {
-        Self { outbox, lines }
+        Self { outbox, lines, max_rows: Claim::MAX_ROWS.into() }
     }
 
     pub async fn run(self, stop: &CancellationToken) {
@@ -29,7 +36,14 @@ impl Router {
 
     /// Routes one claim, and says how long to wait before the next.
     async fn route(&self) -> Result<Duration> {
-        let routed = self.outbox.route().await?;
+        let routed = self.outbox.route(self.max_rows.load(Relaxed)).await?;
+        // Large events fill a claim's bytes early. Locking and measuring many more would be waste.
+        let max_rows = if routed.rows < BACKLOG_ROWS {
+            Claim::MAX_ROWS
+        } else {
+            (routed.rows * 2).next_power_of_two()
+        };
+        self.max_rows.store(max_rows.min(Claim::MAX_ROWS), Relaxed);
         for outcome in &routed.outcomes {
             outcome.announce();
             outcome.destination.iter().for_each(|name| self.lines.stir(name));

@@ -40,6 +40,7 @@ pub struct Claim {
     events: Vec<Checked>,
     dead_letters: Vec<NewDeadLetter>,
     rows: usize,
+    oldest: Option<Timestamp>,
 }
 
 struct Checked {
@@ -63,6 +64,7 @@ impl Claim {
 
     pub fn add(&mut self, row: OutboxRow) {
         self.rows += 1;
+        self.oldest = self.oldest.into_iter().chain([row.created_at]).min();
         let is_chosen = row.event.id.is_some() && !row.admitted;
         let time_was_given = row.event.occurred_at.is_some();
         match row.event.complete(row.created_at, row.trace).check() {
@@ -95,7 +97,7 @@ impl Claim {
     }
 
     pub fn route(self, subscriptions: &[Subscription], seen_before: Vec<SeenId>) -> Routed {
-        let Self { mut events, mut dead_letters, rows } = self;
+        let Self { mut events, mut dead_letters, rows, oldest } = self;
         let mut seen = SeenIds::new(seen_before);
         events.retain(|Checked { event, fingerprint, served }| {
             let has_subscriber = !served.is_empty()
@@ -118,7 +120,9 @@ impl Claim {
             let wanted = events.iter().filter(|checked| {
                 to.patterns.matches(&checked.event.kind) && !checked.served.contains(&to.name)
             });
-            Outcome::waiting(&to.name, to.limits.pack(wanted.map(|checked| checked.event.clone())))
+            let mut batches = to.limits.pack(wanted.map(|checked| checked.event.clone()));
+            batches.iter_mut().for_each(|batch| batch.history.waiting_since = oldest);
+            Outcome::waiting(&to.name, batches)
         };
         let mut outcomes: Vec<_> =
             subscriptions.iter().map(batches_for).filter(|to| !to.waiting.is_empty()).collect();

@@ -28,6 +28,7 @@ pub struct DestinationStatus {
     pub pause_reason: Option<String>,
     /// Stored events that it has yet to accept, whether or not they have been routed.
     pub pending: u64,
+    /// When the one that has waited the longest was stored.
     pub oldest_pending_at: Option<DateTime<Utc>>,
     /// In any state.
     pub dead_letters: u64,

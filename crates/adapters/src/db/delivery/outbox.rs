@@ -18,13 +18,13 @@ impl Outbox for Database {
         self.transaction(submission, |txn, submission| submit(txn, submission).boxed()).await
     }
 
-    async fn route(&self) -> Result<Routed> {
+    async fn route(&self, max_rows: usize) -> Result<Routed> {
         // One cheap read is all that an idle worker costs.
         if self.pool.column::<i64>("SELECT id FROM outbox_events LIMIT 1", vec![]).await?.is_empty()
         {
             return Ok(Routed::default());
         }
-        self.transaction((), |txn, ()| route(txn).boxed()).await
+        self.transaction((), move |txn, ()| route(txn, max_rows).boxed()).await
     }
 }
 
@@ -57,8 +57,8 @@ pub async fn write_publication(txn: &Txn, publication: &Publication) -> DbResult
     txn.insert(target, rows.collect()).await
 }
 
-async fn route(txn: &Txn) -> DbResult<Routed> {
-    let (ids, rows) = outbox_rows::claim(txn).await?;
+async fn route(txn: &Txn, max_rows: usize) -> DbResult<Routed> {
+    let (ids, rows) = outbox_rows::claim(txn, max_rows).await?;
     if ids.is_empty() {
         return Ok(Routed::default());
     }

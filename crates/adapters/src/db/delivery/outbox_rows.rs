@@ -22,9 +22,9 @@ struct Stored {
 }
 
 /// Locks the oldest rows that no one else holds, within a claim's budgets.
-pub async fn claim(txn: &Txn) -> DbResult<(Vec<i64>, Vec<OutboxRow>)> {
+pub async fn claim(txn: &Txn, max_rows: usize) -> DbResult<(Vec<i64>, Vec<OutboxRow>)> {
     let dialect = txn.dialect();
-    let tail = format!("ORDER BY id LIMIT {} {}", Claim::MAX_ROWS, dialect.lock(Lock::SkipLocked));
+    let tail = format!("ORDER BY id LIMIT {max_rows} {}", dialect.lock(Lock::SkipLocked));
     let mut claimed = read(txn, INLINE_BYTES, &tail, vec![]).await?;
 
     let mut bytes = 0;

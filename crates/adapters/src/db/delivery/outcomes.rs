@@ -66,7 +66,7 @@ fn batch_row(id: Uuid, destination: &str, batch: &Batch, now_us: i64) -> [Value;
         now_us + micros(batch.delay),
         batch.events.len() as i64,
         batch.bytes() as i64,
-        batch.events.iter().map(|event| event.occurred_at.timestamp_micros()).min(),
+        history.waiting_since.map_or(now_us, |since| since.timestamp_micros()),
         history.attempts,
         history.tries,
         history.strikes,

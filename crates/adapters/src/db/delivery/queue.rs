@@ -57,6 +57,7 @@ struct BatchRow {
     lease_token: Option<Uuid>,
     events: i64,
     bytes: i64,
+    oldest_us: i64,
     attempts: i64,
     tries: i64,
     strikes: i64,
@@ -68,6 +69,7 @@ struct BatchRow {
 impl From<BatchRow> for Candidate {
     fn from(row: BatchRow) -> Self {
         let history = History {
+            waiting_since: Some(time::from_micros(row.oldest_us)),
             attempts: row.attempts as u32,
             tries: row.tries as u32,
             strikes: row.strikes as u32,
@@ -97,10 +99,13 @@ async fn lease(txn: &Txn, demand: &Demand) -> DbResult<Vec<Parcel>> {
     let table = format!("outbox_batches {}", dialect.by_index(index));
     let lock = dialect.lock(Lock::SkipLocked);
     let due = format!(
-        "SELECT * FROM {table} WHERE destination = ? AND due_us <= {now} ORDER BY {order} LIMIT ? {lock}"
+        "SELECT * FROM {table} WHERE destination = ? AND due_us <= {now}
+           AND NOT EXISTS (SELECT 1 FROM destinations WHERE name = ? AND pause_reason IS NOT NULL)
+         ORDER BY {order} LIMIT ? {lock}"
     );
-    let due: Vec<BatchRow> =
-        txn.rows(due, values![&*demand.destination, demand.rows as i64]).await?;
+    let due: Vec<BatchRow> = txn
+        .rows(due, values![&*demand.destination, &*demand.destination, demand.rows as i64])
+        .await?;
     let groups = demand.group(due.into_iter().map(Candidate::from).collect());
     let ids: Vec<Uuid> = groups.iter().flatten().map(|row| row.id).collect();
 
