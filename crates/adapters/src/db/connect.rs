@@ -101,7 +101,7 @@ impl Database {
             })
             .connect_lazy_with(options.charset("utf8mb4").disable_statement_logging());
         let pool = SqlxMySqlConnector::from_sqlx_mysql_pool(pool);
-        Self { pool, dialect: Dialect::MySql, sqlite_writer: None }
+        Self { pool, creations: Arc::default(), dialect: Dialect::MySql, sqlite_writer: None }
     }
 
     fn open_sqlite(options: SqliteConnectOptions, config: &DatabaseConfig) -> Self {
@@ -115,6 +115,11 @@ impl Database {
             .test_before_acquire(false)
             .connect_lazy_with(options);
         let pool = SqlxSqliteConnector::from_sqlx_sqlite_pool(pool);
-        Self { pool, dialect: Dialect::Sqlite, sqlite_writer: Some(Arc::default()) }
+        Self {
+            pool,
+            creations: Arc::default(),
+            dialect: Dialect::Sqlite,
+            sqlite_writer: Some(Arc::default()),
+        }
     }
 }

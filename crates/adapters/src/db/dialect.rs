@@ -18,6 +18,7 @@ pub enum Dialect {
 pub enum Lock {
     Update,
     SkipLocked,
+    ShareOrSkip,
 }
 
 impl Dialect {
@@ -38,6 +39,7 @@ impl Dialect {
 
     pub fn lock(self, lock: Lock) -> &'static str {
         let clause = match lock {
+            Lock::ShareOrSkip => "FOR SHARE SKIP LOCKED",
             Lock::Update => "FOR UPDATE",
             Lock::SkipLocked => "FOR UPDATE SKIP LOCKED",
         };

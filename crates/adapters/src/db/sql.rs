@@ -145,7 +145,7 @@ fn statement_rows<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> usize {
         bytes <= MAX_STATEMENT_BYTES
     };
     match rows.iter().take(MAX_ROWS).take_while(within_budget).count() {
-        few @ ..=8 => few.max(1),
+        few @ ..=16 => few.max(1),
         many => 1 << many.ilog2(),
     }
 }

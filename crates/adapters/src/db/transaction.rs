@@ -69,7 +69,9 @@ impl Database {
         let txn = self.pool.begin_with_options(options).await?;
         // On an early return, dropping `txn` rolls it back.
         let output = work(&txn, input).await?;
-        txn.commit().await.map_err(|error| Error::from(DbError::from(error)))?;
+        txn.commit()
+            .await
+            .map_err(|error| Error::Unavailable(format!("COMMIT failed: {error}")))?;
         Ok(output)
     }
 

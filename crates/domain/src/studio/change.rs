@@ -1,6 +1,8 @@
 //! How a change is committed: storage locks what it concerns, the domain decides, and storage
 //! writes the decision together with its events.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use uuid::Uuid;
 
@@ -10,9 +12,8 @@ use crate::{Page, PageRequest, Result, delivery::Publication};
 /// What must hold still while a change is decided and written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
-    Nothing,
-    /// To add a child: the parent is neither edited nor deleted meanwhile.
-    Parent(Uuid),
+    /// To create: the parent, if there is one, is neither edited nor deleted meanwhile.
+    New { parent: Option<Uuid> },
     /// To edit: the content, a clip's episode, and an episode's clips.
     Item(Uuid),
     /// To delete: the content and all below it, to which nothing is added meanwhile.
@@ -45,7 +46,7 @@ pub struct Change {
 }
 
 /// Runs inside the transaction, and again if that is repeated.
-pub type Decide = Box<dyn Fn(Locked) -> Result<Change> + Send + Sync>;
+pub type Decide = Arc<dyn Fn(Locked) -> Result<Change> + Send + Sync>;
 
 #[async_trait]
 pub trait StudioStore: Send + Sync {

@@ -44,7 +44,7 @@ impl Studio {
     }
 
     pub async fn create(&self, actor: &Actor, trace: &Trace, draft: Draft) -> Result<Content> {
-        let scope = draft.parent().map_or(Scope::Nothing, |(_, id)| Scope::Parent(id));
+        let scope = Scope::New { parent: draft.parent().map(|(_, id)| id) };
         self.commit(actor, trace, scope, move |author, locked| {
             let parent = draft
                 .parent()
@@ -129,7 +129,7 @@ impl Studio {
         actor.require(Role::Creator)?;
         let author = Author { actor: actor.clone(), trace: trace.clone() };
         let Self { store, publisher } = self.clone();
-        let decide = Box::new(move |locked| {
+        let decide = Arc::new(move |locked| {
             let (content, write, events) = decide(&author, locked)?;
             Ok(Change {
                 content,

@@ -13,7 +13,7 @@ mod upkeep;
 
 use std::str::FromStr;
 
-pub(super) use self::outbox::write_publication;
+pub(super) use self::outbox::write_publications;
 use super::{DbError, DbResult};
 
 /// Dead letters and tallies of no destination are stored under the empty name.

@@ -31,30 +31,31 @@ impl Outbox for Database {
 async fn submit(txn: &Txn, submission: &Submission) -> DbResult<Publication> {
     let publication = submission
         .admit(seen_before(txn, submission.chosen_ids().map(Value::from).collect()).await?)?;
-    write_publication(txn, &publication).await?;
+    remember(txn, &publication.seen).await?;
+    write_publications(txn, &[&publication]).await?;
     Ok(publication)
 }
 
-pub async fn write_publication(txn: &Txn, publication: &Publication) -> DbResult<()> {
-    remember(txn, &publication.seen).await?;
-    let subscriptions =
-        if publication.needs_subscriptions() { subscriptions(txn).await? } else { Vec::new() };
-    let rows =
-        publication.entries(&subscriptions).into_iter().map(|OutboxEntry { event, served }| {
-            row![
-                &*event.id,
-                &*event.kind,
-                &*event.user_id,
-                event.properties.as_str(),
-                event.occurred_at.timestamp_micros(),
-                true,
-                (!served.is_empty()).then(|| served.join(",")),
-                event.trace.request_id.clone(),
-                event.trace.traceparent.clone(),
-            ]
-        });
+pub async fn write_publications(txn: &Txn, publications: &[&Publication]) -> DbResult<()> {
+    let is_needed = publications.iter().any(|publication| publication.needs_subscriptions());
+    let subscriptions = if is_needed { subscriptions(txn).await? } else { Vec::new() };
+    let entries = publications.iter().flat_map(|publication| publication.entries(&subscriptions));
+    let rows = entries.map(|OutboxEntry { event, served }| {
+        row![
+            &*event.id,
+            &*event.kind,
+            &*event.user_id,
+            event.properties.as_str(),
+            event.occurred_at.timestamp_micros(),
+            true,
+            (!served.is_empty()).then(|| served.join(",")),
+            event.trace.request_id.clone(),
+            event.trace.traceparent.clone(),
+        ]
+    });
     let target = "outbox_events (event_id, type, user_id, properties, occurred_us, admitted, served, request_id, traceparent)";
-    txn.insert(target, rows.collect()).await
+    let rows = rows.collect();
+    txn.insert(target, rows).await
 }
 
 async fn route(txn: &Txn, max_rows: usize) -> DbResult<Routed> {

@@ -1,9 +1,11 @@
+mod creations;
+mod entity;
+
 use async_trait::async_trait;
 use futures::FutureExt;
 use greenroom_domain::{
     Page, PageRequest, Result,
-    studio::{Change, Content, Decide, Details, Kind, Locked, Scope, StudioStore, Write},
-    time,
+    studio::{Change, Content, Decide, Kind, Locked, Scope, StudioStore, Write},
 };
 use sea_orm::{
     ActiveModelTrait, ColumnTrait, ConnectionTrait, EntityTrait, IntoActiveModel, QueryFilter,
@@ -11,41 +13,12 @@ use sea_orm::{
 };
 use uuid::Uuid;
 
-use self::contents::{Column, Entity, Model};
+pub(super) use self::creations::Creations;
+use self::entity::{Column, Entity, Model, contents};
 use super::{
-    Database, DbError, DbResult, Sql, delivery::write_publication, dialect::Lock, sql::values,
+    Database, DbResult, Sql, delivery::write_publications, dialect::Lock, sql::values,
     transaction::Txn,
 };
-
-mod contents {
-    use sea_orm::entity::prelude::*;
-
-    #[derive(Clone, Debug, Default, PartialEq, DeriveEntityModel)]
-    #[sea_orm(table_name = "contents")]
-    pub struct Model {
-        #[sea_orm(primary_key, auto_increment = false)]
-        pub id: Uuid,
-        pub kind: String,
-        pub creator_id: String,
-        pub parent_id: Option<Uuid>,
-        pub program_id: Option<Uuid>,
-        pub title: String,
-        pub description: Option<String>,
-        pub producer_id: Option<String>,
-        pub audio_url: Option<String>,
-        pub duration_ms: Option<i64>,
-        pub start_ms: Option<i64>,
-        pub end_ms: Option<i64>,
-        pub version: i64,
-        pub created_us: i64,
-        pub updated_us: i64,
-    }
-
-    #[derive(Copy, Clone, Debug, EnumIter, DeriveRelation)]
-    pub enum Relation {}
-
-    impl ActiveModelBehavior for ActiveModel {}
-}
 
 #[async_trait]
 impl StudioStore for Database {
@@ -69,6 +42,11 @@ impl StudioStore for Database {
     }
 
     async fn commit(&self, scope: Scope, decide: Decide) -> Result<Change> {
+        if let Scope::New { parent } = scope
+            && let Some(answer) = self.create_in_group(parent, decide.clone()).await
+        {
+            return answer;
+        }
         self.transaction((scope, decide), |txn, (scope, decide)| {
             commit(txn, *scope, decide).boxed()
         })
@@ -92,17 +70,18 @@ impl Database {
 
 async fn commit(txn: &Txn, scope: Scope, decide: &Decide) -> DbResult<Change> {
     let change = decide(lock(txn, scope).await?)?;
-    let row = || Model::from(&change.content).into_active_model();
+
     match &change.write {
         Write::Nothing => return Ok(change),
-        Write::Insert => drop(Entity::insert(row()).exec_without_returning(txn).await?),
+        Write::Insert => insert(txn, &[&change]).await?,
         Write::Update => {
-            let update = Entity::update_many().set(row().reset_all());
+            let update = Entity::update_many()
+                .set(Model::from(&change.content).into_active_model().reset_all());
             update.filter(Column::Id.eq(change.content.id)).exec(txn).await?;
         }
         Write::Delete(ids) => drop(txn.delete_ids("contents", ids).await?),
     }
-    write_publication(txn, &change.events).await?;
+    write_publications(txn, &[&change.events]).await?;
     Ok(change)
 }
 
@@ -113,8 +92,8 @@ async fn lock(txn: &Txn, scope: Scope) -> DbResult<Locked> {
         async |id, lock| DbResult::Ok(read(txn, Entity::find_by_id(id).lock(lock)).await?.pop());
     let mut locked = Locked::default();
     match scope {
-        Scope::Nothing => {}
-        Scope::Parent(id) => locked.parent = one(id, LockType::Share).await?,
+        Scope::New { parent: None } => {}
+        Scope::New { parent: Some(id) } => locked.parent = one(id, LockType::Share).await?,
         Scope::Item(id) => {
             let unlocked = read(txn, Entity::find_by_id(id)).await?.pop();
             if let Some(episode) = unlocked.as_ref().and_then(Content::episode_id) {
@@ -149,61 +128,8 @@ async fn read(connection: &impl ConnectionTrait, query: Select<Entity>) -> DbRes
     contents(query.all(connection).await?)
 }
 
-fn contents(rows: Vec<Model>) -> DbResult<Vec<Content>> {
-    rows.into_iter()
-        .map(|row| content(row).ok_or_else(|| DbError::corrupt("a row of contents")))
-        .collect()
-}
-
-fn content(row: Model) -> Option<Content> {
-    let Model { description, producer_id, audio_url, duration_ms, .. } = row;
-    let details = match row.kind.parse().ok()? {
-        Kind::Program => Details::Program { description, producer_id },
-        Kind::Episode => {
-            Details::Episode { program_id: row.program_id?, description, audio_url, duration_ms }
-        }
-        Kind::Clip => Details::Clip {
-            program_id: row.program_id?,
-            episode_id: row.parent_id?,
-            start_ms: row.start_ms?,
-            end_ms: row.end_ms?,
-        },
-    };
-    Some(Content {
-        id: row.id,
-        creator_id: row.creator_id,
-        title: row.title,
-        details,
-        version: row.version,
-        created_at: time::from_micros(row.created_us),
-        updated_at: time::from_micros(row.updated_us),
-    })
-}
-
-impl From<&Content> for Model {
-    fn from(content: &Content) -> Self {
-        let common = Self {
-            id: content.id,
-            kind: content.kind().to_string(),
-            creator_id: content.creator_id.clone(),
-            parent_id: content.parent_id(),
-            program_id: content.program_id(),
-            title: content.title.clone(),
-            version: content.version,
-            created_us: content.created_at.timestamp_micros(),
-            updated_us: content.updated_at.timestamp_micros(),
-            ..Self::default()
-        };
-        match content.details.clone() {
-            Details::Program { description, producer_id } => {
-                Self { description, producer_id, ..common }
-            }
-            Details::Episode { description, audio_url, duration_ms, .. } => {
-                Self { description, audio_url, duration_ms, ..common }
-            }
-            Details::Clip { start_ms, end_ms, .. } => {
-                Self { start_ms: Some(start_ms), end_ms: Some(end_ms), ..common }
-            }
-        }
-    }
+async fn insert(txn: &Txn, changes: &[&Change]) -> DbResult<()> {
+    let rows = changes.iter().map(|change| Model::from(&change.content).into_active_model());
+    Entity::insert_many(rows).exec_without_returning(txn).await?;
+    Ok(())
 }
