@@ -126,7 +126,8 @@ impl Mixpanel {
             let reason =
                 [&record["field"], &record["message"]].map(Value::as_str).into_iter().flatten();
             let reason = self.http.redact(&reason.collect::<Vec<_>>().join(": "));
-            record["index"].as_u64().map(|index| receipt.refuse(index as usize, &reason));
+            let reason = if reason.is_empty() { "no reason given" } else { &reason };
+            record["index"].as_u64().map(|index| receipt.refuse(index as usize, reason));
         }
 
         let adds_up = reply.num_records_imported == Some(sent - receipt.refused());

@@ -1,5 +1,6 @@
-//! Fits an event's properties to what a vendor takes, so that an awkward one costs no event.
-//! Numbers pass through as they were written.
+//! Fits an event's properties to what a vendor takes: its names, depth and length of text. Numbers
+//! pass through as they were written. An event with too many members is left for the vendor to
+//! refuse, because choosing some to drop would lose data unseen.
 
 use std::borrow::Cow;
 

@@ -1,0 +1,228 @@
+//! The storage ports, on whichever database the suite runs on.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use greenroom_adapters::db::Database;
+use greenroom_domain::{
+    Actor, PageRequest, Role,
+    delivery::{
+        Batch, BatchLimits, DeadLetterFilter, DeadState, Demand, Event, EventFilter, History,
+        NewDeadLetter, NewEvent, Outcome, Parcel, Publisher, Settlement, Trace,
+        ports::{DeadLetters, Inspector, Outbox, Queue, Upkeep},
+    },
+};
+use sea_orm::{ConnectionTrait, TransactionTrait};
+
+use crate::{
+    clients::events,
+    rig::{TestDatabase, assert_says, eventually, sorted},
+};
+
+const TO: &str = "vendor";
+const HOUR: Duration = Duration::from_secs(3_600);
+
+fn batch(size: usize) -> Batch {
+    Batch { events: events(size), ..Batch::default() }
+}
+
+async fn holding(batches: Vec<Batch>) -> (TestDatabase, Database) {
+    let database = TestDatabase::new().await;
+    let store = database.store();
+    store.store(Outcome::waiting(TO, batches)).await.unwrap();
+    (database, store)
+}
+
+/// Leases up to `requests` requests of ten events.
+async fn lease(store: &Database, requests: usize, lease: Duration) -> Vec<Parcel> {
+    let (destination, limits) = (TO.into(), BatchLimits { events: 10, bytes: 1 << 20 });
+    let (bytes, rows) = (1 << 20, requests * 10);
+    let demand = Demand { destination, limits, requests, bytes, rows, newest_first: false, lease };
+    store.lease(demand).await.unwrap()
+}
+
+/// Settles each as delivered, and says whether that applied.
+async fn deliver(store: &Database, parcels: &[Parcel]) -> Vec<bool> {
+    let settlement = |Parcel { token, rows, batch, .. }| {
+        let outcome = Outcome { delivered: batch.events.len(), ..Outcome::at(TO) };
+        Settlement { token, rows, outcome }
+    };
+    store.settle(parcels.iter().cloned().map(settlement).collect()).await.unwrap()
+}
+
+/// Pending, delivered and dead.
+async fn totals(store: &Database) -> [i64; 3] {
+    let totals = store.backlog().await.unwrap().totals;
+    [totals[0].pending, totals[0].delivered, totals[0].dead]
+}
+
+async fn submit(store: &Database, ids: &[&str]) -> usize {
+    let (kind, user_id) = (String::from("a"), String::from("u"));
+    let event = NewEvent { kind, user_id, ..NewEvent::default() };
+    let events =
+        ids.iter().map(|id| NewEvent { id: Some((*id).into()), ..event.clone() }).collect();
+    let (publisher, actor) =
+        (Publisher::new(Arc::new(store.clone())), Actor::new("p", Role::Publisher));
+    publisher.submit(&actor, events, &Trace::default()).await.unwrap().repeated
+}
+
+#[tokio::test]
+async fn a_leased_row_and_one_that_is_not_due_go_to_no_one() {
+    let (_database, store) = holding(vec![batch(10), Batch { delay: HOUR, ..batch(1) }]).await;
+    let held = lease(&store, 5, HOUR).await;
+    assert_eq!((held.len(), &held[0].batch.events), (1, &events(10)));
+    assert_eq!(lease(&store, 5, HOUR).await, []);
+    assert_eq!(deliver(&store, &held).await, [true]);
+    assert_eq!(deliver(&store, &held).await, [false]);
+    assert_eq!(totals(&store).await, [1, 10, 0]);
+}
+
+#[tokio::test]
+async fn a_stale_token_settles_and_renews_nothing() {
+    let (_database, store) = holding(vec![batch(10)]).await;
+    let stale = lease(&store, 1, Duration::ZERO).await.remove(0);
+    let second = lease(&store, 1, Duration::ZERO).await.remove(0);
+    assert!(second.lease_expired && second.batch.history.may_have_applied);
+
+    store.renew(vec![stale.token], stale.rows.clone(), HOUR).await.unwrap();
+    let current = lease(&store, 1, HOUR).await.remove(0);
+    assert_eq!(deliver(&store, &[stale, second, current]).await, [false, false, true]);
+    assert_eq!(totals(&store).await, [0, 10, 0]);
+}
+
+#[tokio::test]
+async fn a_renewed_lease_is_kept() {
+    let (_database, store) = holding(vec![batch(10)]).await;
+    let held = lease(&store, 1, Duration::ZERO).await;
+    store.renew(vec![held[0].token], held[0].rows.clone(), HOUR).await.unwrap();
+    assert_eq!(lease(&store, 1, HOUR).await, []);
+    assert_eq!(deliver(&store, &held).await, [true]);
+}
+
+#[tokio::test]
+async fn small_rows_are_merged_unless_they_were_split_or_may_have_arrived() {
+    let with = |history| Batch { history, ..batch(1) };
+    let split = with(History { was_split: true, ..History::default() });
+    let doubtful = with(History { may_have_applied: true, ..History::default() });
+    let (_database, store) =
+        holding(vec![batch(3), split, batch(3), doubtful, batch(3), batch(3)]).await;
+    let parcels = lease(&store, 9, HOUR).await;
+    assert_eq!(sorted(parcels.iter().map(|parcel| parcel.batch.events.len())), [1, 1, 3, 9]);
+}
+
+#[tokio::test]
+async fn a_merged_parcel_that_lost_one_row_settles_none() {
+    let (database, store) = holding(vec![batch(3), batch(3)]).await;
+    let merged = lease(&store, 1, Duration::ZERO).await;
+    assert_eq!((merged[0].rows.len(), lease(&store, 1, HOUR).await[0].rows.len()), (2, 1));
+    assert_eq!(deliver(&store, &merged).await, [false]);
+    assert_eq!(database.count("outbox_payloads").await, 2);
+}
+
+#[tokio::test]
+async fn rivals_never_lease_the_same_row_even_on_a_pool_of_one() {
+    for max_connections in [1, 8] {
+        let (database, _) = holding(vec![batch(10); 24]).await;
+        let mut config = database.config();
+        config.max_connections = max_connections;
+        let store = &Database::open(&config);
+        let rival = async |id: &str| {
+            submit(store, &[id]).await;
+            store.route(100).await.unwrap();
+            while let held @ [first, ..] = &lease(store, 2, HOUR).await[..] {
+                store.renew(vec![first.token], first.rows.clone(), HOUR).await.unwrap();
+                assert!(!deliver(store, held).await.contains(&false));
+            }
+            store.fold_tallies().await.unwrap();
+        };
+        join_all(["a", "b", "c"].map(rival)).await;
+        assert!(database.is_drained().await);
+        assert_eq!(
+            database.number("SELECT CAST(SUM(delivered) AS SIGNED) FROM tallies").await,
+            240
+        );
+    }
+}
+
+#[tokio::test]
+async fn keys_compare_byte_for_byte() {
+    let (_database, store) = holding(vec![]).await;
+    let keys = ["a", "A", "á", "a "];
+    for key in keys {
+        assert_eq!(submit(&store, &[key]).await, 0, "{key:?}");
+        let event = Event { id: key.into(), user_id: key.into(), ..Event::clone(&events(1)[0]) };
+        let dead_letters = vec![NewDeadLetter::new(DeadState::Rejected, "no", 1, &event)];
+        store.store(Outcome { dead_letters, ..Outcome::at(TO) }).await.unwrap();
+    }
+    assert_eq!(submit(&store, &keys).await, 4);
+    for key in keys.map(|key| Some(key.to_owned())) {
+        let by_id = EventFilter { event_id: key.clone(), ..EventFilter::default() };
+        assert_eq!(store.waiting(&by_id, 9).await.unwrap().len(), 1, "{key:?}");
+        for event in [by_id, EventFilter { user_id: key.clone(), ..EventFilter::default() }] {
+            let filter = DeadLetterFilter { event, ..DeadLetterFilter::default() };
+            let found = DeadLetters::list(&store, &filter, &PageRequest::first(9)).await.unwrap();
+            assert_eq!(found.items.len(), 1, "{key:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_payload_is_parked_with_its_text_and_jams_nothing() {
+    let (database, store) = holding(vec![batch(2)]).await;
+    database.execute("UPDATE outbox_payloads SET events = x'72756262697368ff'").await;
+    store.store(Outcome::waiting(TO, vec![batch(3)])).await.unwrap();
+    assert_eq!(lease(&store, 1, HOUR).await[0].batch.events, events(3));
+
+    let parked = DeadLetters::list(&store, &Default::default(), &PageRequest::first(9)).await;
+    assert_says(&parked.unwrap().items[0].event.properties, "rubbish");
+    assert_eq!(totals(&store).await, [3, 0, 1]);
+}
+
+#[tokio::test]
+async fn folding_tallies_keeps_their_sums() {
+    let (database, store) = holding(vec![batch(10); 6]).await;
+    for _ in 0..4 {
+        deliver(&store, &lease(&store, 1, HOUR).await).await;
+    }
+    // The first three come from different days long past, and the last two from one recent minute.
+    database.execute("UPDATE tallies SET minute = minute - id * 10000 WHERE id <= 3").await;
+    let minute = chrono::Utc::now().timestamp() / 60;
+    database.execute(&format!("UPDATE tallies SET minute = {minute} WHERE id > 3")).await;
+    store.fold_tallies().await.unwrap();
+    assert_eq!(database.count("tallies").await, 2);
+    assert_eq!(totals(&store).await, [20, 40, 0]);
+}
+
+#[tokio::test]
+async fn a_purge_goes_in_small_batches() {
+    let (database, store) = holding(vec![]).await;
+    let ids: Vec<_> = (0..700).map(|number| number.to_string()).collect();
+    submit(&store, &Vec::from_iter(ids.iter().map(String::as_str))).await;
+    database.execute("UPDATE seen_ids SET expires_us = 1").await;
+    for expected in [(true, 200), (false, 0)] {
+        assert_eq!((store.purge().await.unwrap(), database.count("seen_ids").await), expected);
+    }
+    assert_eq!(database.count("outbox_events").await, 700);
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn a_transaction_that_loses_a_deadlock_is_repeated() {
+    let database = TestDatabase::mysql().await;
+    let store = database.store();
+    let see = |id: &str| format!("INSERT INTO seen_ids VALUES ('{id}', x'00', 0)");
+    // InnoDB rolls back the lighter transaction, so the rival is made heavy.
+    let rival = database.sql.begin().await.unwrap();
+    for id in (0..20).map(|number| format!("z{number}")).chain(["b".into()]) {
+        rival.execute_unprepared(&see(&id)).await.unwrap();
+    }
+    let close_the_circle = async {
+        let waiting = "performance_schema.data_locks
+                       WHERE object_schema = DATABASE() AND lock_status = 'WAITING'";
+        eventually("ours has a and waits for b", async || database.count(waiting).await > 0).await;
+        rival.execute_unprepared(&see("a")).await.unwrap();
+        rival.rollback().await.unwrap();
+    };
+    assert_eq!(tokio::join!(submit(&store, &["a", "b"]), close_the_circle).0, 0);
+    assert_eq!(database.count("outbox_events").await, 2);
+}
