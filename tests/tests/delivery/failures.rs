@@ -177,3 +177,38 @@ async fn a_vendor_that_starts_refusing_all_alike_is_blocked_and_makes_no_dead_le
     rig.drained().await;
     assert_eq!((rig.copies(), letters(&api).await), ([23; 3], vec![]));
 }
+
+/// No later traffic vouches for the vendor here: only the halves of the first request can.
+#[tokio::test]
+async fn poison_events_in_the_last_request_of_a_quiet_day_are_singled_out_too() {
+    let rig = Rig::new().await;
+    let api = rig.api(&rig.to_both()).await;
+    rig.braze.fail_when("poison", Fault::Status(400));
+    rig.mixpanel.fail_when("poison", Fault::Status(500));
+    let id = |number| format!("{}-{number}", if number % 25 == 3 { "poison" } else { "e" });
+    submit(&api, (0..75).map(|number| event(&id(number)))).await;
+    let settings = rig.to_both();
+    let _workers = tokio::join!(rig.worker(&settings), rig.worker(&settings));
+    rig.drained().await;
+    assert_eq!((rig.copies(), letters(&api).await.len()), ([72, 72, 0], 6));
+}
+
+#[tokio::test]
+async fn a_run_of_poison_events_does_not_keep_a_working_destination_down() {
+    let rig = Rig::new().await;
+    let (api, _worker) = rig.start(&rig.to_webhook("")).await;
+    rig.webhook.fail_when("poison", Fault::Status(500));
+    submit(&api, (0..12).map(|number| event(&format!("poison-{number}")))).await;
+    eventually("it looks down", async || rig.webhook.request_count() > 15).await;
+    let mut total = 0;
+    eventually("all twelve are parked", async || {
+        if rig.copies()[2] == total {
+            publish(&api, total..total + 5).await;
+            total += 5;
+        }
+        rig.database.count("dead_letters").await >= 12
+    })
+    .await;
+    rig.drained().await;
+    assert_eq!((rig.copies(), letters(&api).await.len()), ([0, 0, total], 12));
+}

@@ -209,3 +209,34 @@ async fn a_worker_that_lacks_a_destination_loses_none_of_its_events() {
     rig.drained().await;
     assert_eq!(rig.copies(), [5, 5, 0]);
 }
+
+#[tokio::test]
+async fn a_request_that_outlasts_its_lease_is_not_sent_by_another_worker() {
+    let rig = Rig::new().await;
+    let settings = rig.to_webhook("timeout = '1m'") + "[worker]\nlease = '4s'";
+    rig.webhook.set_latency(std::time::Duration::from_secs(5));
+    let _workers = tokio::join!(rig.worker(&settings), rig.worker(&settings));
+    rig.insert("(NULL, 'a', 'u', NULL)").await;
+    rig.drained().await;
+    assert_eq!([rig.webhook.request_count(), rig.webhook.event_count()], [1, 1]);
+}
+
+/// On SQLite a frozen process can hold the one write lock.
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn a_frozen_worker_is_relieved_and_changes_nothing_when_it_wakes() {
+    let rig = Rig::on(TestDatabase::mysql().await).await;
+    rig.webhook.fail_next(1, Fault::Hang);
+    let mut frozen = rig.worker(&(rig.to_webhook("timeout = '1m'") + SHORT_LEASE)).await;
+    rig.insert("(NULL, 'a', 'u', NULL)").await;
+    eventually("it is sending", async || rig.webhook.in_flight() == 1).await;
+    frozen.signal("STOP");
+    let (api, _relief) = rig.start(&rig.to_webhook("")).await;
+    rig.drained().await;
+
+    rig.webhook.heal();
+    frozen.signal("CONT");
+    frozen.wait_for_log("a lease was lost").await;
+    rig.assert_figures(&api, "webhook", 0, 0).await;
+    assert_eq!(rig.copies(), [0, 0, 1]);
+}
