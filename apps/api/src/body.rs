@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, HttpBody},
-    extract::{FromRequest, Request},
+    extract::{FromRequest, OptionalFromRequest, Request},
     http::StatusCode,
 };
 use chrono::SubsecRound;
@@ -92,6 +92,16 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
     async fn from_request(request: Request, app: &App) -> Answer<Self> {
         let (bytes, room) = app.bodies.read(request.into_body()).await?;
         Ok(Self(parse(&bytes)?, room))
+    }
+}
+
+/// An empty body is none.
+impl<T: DeserializeOwned> OptionalFromRequest<App> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Answer<Option<Self>> {
+        let (bytes, room) = app.bodies.read(request.into_body()).await?;
+        Ok(if bytes.is_empty() { None } else { Some(Self(parse(&bytes)?, room)) })
     }
 }
 

@@ -15,6 +15,7 @@ use greenroom_adapters::{
     ops::OpsServer, server::Server, settings::Settings, telemetry::Metrics, wiring::Ports,
 };
 use greenroom_domain::{
+    catalog::{Catalog, sync::SyncRuns},
     delivery::{Listeners, Operations, Presence, ProcessRole, Publisher, ports::Upkeep},
     studio::Studio,
 };
@@ -30,6 +31,8 @@ struct Services {
     studio: Studio,
     publisher: Publisher,
     operations: Operations,
+    catalog: Catalog,
+    sync_runs: SyncRuns,
     upkeep: Arc<dyn Upkeep>,
     requests: Semaphore,
     bodies: BodyBudget,
@@ -64,6 +67,8 @@ impl Api {
             studio: Studio::new(ports.studio.clone(), publisher.clone()),
             publisher,
             operations: ports.operations(),
+            catalog: ports.catalog(),
+            sync_runs: ports.sync_runs(),
             upkeep: ports.upkeep.clone(),
             requests: Semaphore::new(settings.api.max_requests),
             bodies: BodyBudget::default(),

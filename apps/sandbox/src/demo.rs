@@ -15,12 +15,18 @@ use greenroom_worker::Worker;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{sample, vendors::Vendors};
+use crate::{
+    sample,
+    vendors::{CatalogData, Vendors, catalog_may_be_real},
+};
 
 const TOKEN_TTL: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub async fn run(mut layers: Layers, stop: &CancellationToken) -> anyhow::Result<()> {
-    let vendors = Vendors::start_missing(&layers).await?;
+    let mut vendors = Vendors::start_missing(&layers).await?;
+    if !catalog_may_be_real(&layers) {
+        vendors.start_sources(CatalogData::SAMPLE).await?;
+    }
     vendors.fill_in(&mut layers);
     layers.set_default("database.url", "sqlite://greenroom.db");
     layers.set_default("auth.secret", &format!("{}{}", Uuid::new_v4(), Uuid::new_v4()));
@@ -64,6 +70,12 @@ async fn introduce(
         print("Making a program, an episode, a clip and a receipt:\n");
         sample::create(ports, &creator, &admin).await?;
         sample::wait_for_delivery(ports, &admin).await?;
+    }
+
+    if vendors.stand_ins.iter().any(|stand_in| stand_in.table.starts_with("sources.")) {
+        print(format_args!("\n{}", sample::sync_catalog(ports, &admin).await?));
+    } else {
+        print("\nThe catalog may be a real one, so no sample is synced into it.");
     }
 
     print(format_args!("\nGreenroom is running at {url}\n"));

@@ -7,7 +7,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Parser, Subcommand};
 use greenroom_adapters::{program, settings::Layers, telemetry};
 
-use self::vendors::Vendors;
+use self::vendors::{CatalogData, Vendors};
 
 /// All of Greenroom in one process, on a SQLite file, with local stand-ins for the vendors.
 ///
@@ -25,7 +25,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run only the stand-ins, and print settings that point at them
-    StandIns,
+    StandIns(CatalogData),
 }
 
 #[tokio::main]
@@ -39,8 +39,9 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let stop = program::stop_on_signal()?;
     match cli.command {
         None => demo::run(program::read_settings(cli.config.as_deref())?, &stop).await?,
-        Some(Command::StandIns) => {
-            let vendors = Vendors::start_missing(&Layers::default()).await?;
+        Some(Command::StandIns(data)) => {
+            let mut vendors = Vendors::start_missing(&Layers::default()).await?;
+            vendors.start_sources(data).await?;
             program::print(vendors.settings_file());
             stop.cancelled().await;
         }

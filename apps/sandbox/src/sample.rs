@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use greenroom_adapters::wiring::Ports;
 use greenroom_domain::{
-    Actor, Result,
+    Actor, Error, Result,
     delivery::{NewEvent, Publisher, Trace},
     studio::{Draft, Studio},
 };
@@ -57,4 +57,19 @@ pub async fn wait_for_delivery(ports: &Ports, admin: &Actor) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     Ok(())
+}
+
+/// Asks the worker for a sync, and says how it went.
+pub async fn sync_catalog(ports: &Ports, admin: &Actor) -> Result<String> {
+    let runs = ports.sync_runs();
+    let mut run = match runs.request(admin, None).await {
+        Err(Error::Conflict(active)) => return Ok(format!("No sample sync: {active}.")),
+        run => run?,
+    };
+    while run.finished_at.is_none() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        run = runs.get(admin, run.id).await?;
+    }
+    let counts = run.counts.outcomes().map(|(name, records)| format!("{records} {name}"));
+    Ok(format!("Sample catalog sync {}: {}.", run.status, counts.join(", ")))
 }

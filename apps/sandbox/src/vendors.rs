@@ -1,8 +1,13 @@
 //! The stand-ins of the vendors that the settings do not name.
 
+use std::path::PathBuf;
+
+use clap::Args;
 use greenroom_adapters::{program::print, settings::Layers};
 use greenroom_domain::text::one_line;
-use greenroom_stand_ins::{Braze, Keep, Mixpanel, Received, Server, Webhook};
+use greenroom_stand_ins::{
+    Braze, Keep, Mixpanel, Received, Server, SportsData, SportsDb, Tmdb, TmdbData, Webhook,
+};
 
 pub struct StandIn {
     /// Its table in the settings, such as `destinations.braze`.
@@ -19,6 +24,24 @@ pub struct Vendors {
     braze: Option<Braze>,
     mixpanel: Option<Mixpanel>,
     webhook: Option<Webhook>,
+}
+
+/// What the sources' stand-ins serve.
+#[derive(Args)]
+pub struct CatalogData {
+    /// Serve the replies recorded in this folder, in place of generated data
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["movies", "series"])]
+    recorded: Option<PathBuf>,
+    /// How many movies to generate
+    #[arg(long, value_name = "N", default_value_t = Self::SAMPLE.movies)]
+    movies: u32,
+    /// How many series to generate
+    #[arg(long, value_name = "N", default_value_t = Self::SAMPLE.series)]
+    series: u32,
+}
+
+impl CatalogData {
+    pub const SAMPLE: Self = Self { recorded: None, movies: 200, series: 100 };
 }
 
 /// So that a sandbox that is left running stays small.
@@ -49,6 +72,30 @@ impl Vendors {
         Ok(vendors)
     }
 
+    pub async fn start_sources(&mut self, data: CatalogData) -> std::io::Result<()> {
+        let (titles, events, leagues, seasons) = match data.recorded {
+            Some(folder) => (
+                TmdbData::Recorded(folder.clone()),
+                SportsData::Recorded(folder),
+                "4328",
+                "upcoming,current",
+            ),
+            None => {
+                let titles = TmdbData::generated(data.movies, data.series).with_gaps();
+                (titles, SportsData::generated(12), "4328,4329", "upcoming")
+            }
+        };
+        let (tmdb, sports) = (Tmdb::start(0, titles).await?, SportsDb::start(0, events).await?);
+        tmdb.keep(KEEP);
+        sports.keep(KEEP);
+        // Pictures are on a port that changes, so their URLs must follow.
+        let both = [("rate_limit", "0"), ("on_existing", "refresh")];
+        self.add("sources.tmdb".into(), &tmdb, &[&[("token", Tmdb::TOKEN)], &both[..]].concat());
+        let keys = [("key", SportsDb::KEY), ("leagues", leagues), ("seasons", seasons)];
+        self.add("sources.sportsdb".into(), &sports, &[&keys[..], &both].concat());
+        Ok(())
+    }
+
     /// None where the settings have the real thing.
     fn table_for(&mut self, settings: &Layers, kind: &str, name: &str) -> Option<String> {
         if settings.has_destination_of_kind(kind)
@@ -58,9 +105,7 @@ impl Vendors {
             return None;
         }
         // A database that others use may hold a real backlog under the plain name.
-        let is_shared =
-            settings.has("database.url") && !settings.starts_with("database.url", "sqlite:");
-        Some(format!("destinations.{name}{}", if is_shared { "_stand_in" } else { "" }))
+        Some(format!("destinations.{name}{}", if is_shared(settings) { "_stand_in" } else { "" }))
     }
 
     fn add(&mut self, table: String, server: &Server, keys: &[(&'static str, &str)]) {
@@ -113,4 +158,14 @@ impl Vendors {
         self.mixpanel.iter().for_each(|mixpanel| mixpanel.on_event(show("Mixpanel")));
         self.webhook.iter().for_each(|webhook| webhook.on_event(show("Webhook")));
     }
+}
+
+fn is_shared(settings: &Layers) -> bool {
+    settings.has("database.url") && !settings.starts_with("database.url", "sqlite:")
+}
+
+/// Invented items would take the ids of real ones for good, so they stay out of such a catalog.
+pub fn catalog_may_be_real(settings: &Layers) -> bool {
+    let keys = ["tmdb.url", "tmdb.token", "tmdb.api_key", "sportsdb.url", "sportsdb.key"];
+    is_shared(settings) || keys.iter().any(|key| settings.has(&format!("sources.{key}")))
 }

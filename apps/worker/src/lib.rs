@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use greenroom_adapters::{ops::OpsServer, settings::Settings, telemetry::Metrics, wiring::Ports};
-use greenroom_domain::delivery::{Courier, Lines, Presence, ProcessRole, Router};
+use greenroom_domain::{
+    catalog::sync::Scheduler,
+    delivery::{Courier, Lines, Presence, ProcessRole, Router},
+};
 use tokio_util::sync::CancellationToken;
 
 /// A worker that has its destinations recorded.
@@ -36,6 +39,7 @@ impl Worker {
         tokio::join!(
             Router::new(ports.outbox.clone(), lines.clone()).run(stop),
             Courier::run_all(&lines, ports.queue.clone(), lease, stop),
+            Scheduler::new(ports.syncer()).run(stop),
             presence.run(stop),
             ops.serve(stop),
         );

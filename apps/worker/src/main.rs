@@ -12,7 +12,7 @@ use greenroom_adapters::{
 use greenroom_domain::{Actor, Role};
 use greenroom_worker::Worker;
 
-use self::commands::{Output, check, dead_letters, destinations};
+use self::commands::{Output, check, dead_letters, destinations, sync, sync_runs};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -35,6 +35,11 @@ struct Cli {
 enum Command {
     /// Deliver events, and run scheduled and requested syncs, until SIGTERM or Ctrl-C
     Run,
+    /// Sync the catalog once, in the foreground
+    Sync(sync::Command),
+    /// See the sync's runs; cancel or abandon one
+    #[command(subcommand)]
+    SyncRuns(sync_runs::Command),
     /// See each destination's state and backlog; pause, resume or remove one
     #[command(subcommand)]
     Destinations(destinations::Command),
@@ -60,8 +65,11 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         format!("cli:{}", std::env::var("USER").as_deref().unwrap_or("unknown")),
         Role::Admin,
     );
+    let mut status = ExitCode::SUCCESS;
     match cli.command {
         Command::Run => work(&settings, ports).await?,
+        Command::Sync(command) => status = command.run(&ports.syncer(), &operator, output).await?,
+        Command::SyncRuns(command) => command.run(&ports.sync_runs(), &operator, output).await?,
         Command::Destinations(command) => {
             command.run(&ports.operations(), &operator, output).await?
         }
@@ -71,7 +79,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Check => check::run(&settings, &ports, &operator, output).await?,
     }
     database.close().await;
-    Ok(ExitCode::SUCCESS)
+    Ok(status)
 }
 
 async fn work(settings: &Settings, ports: Ports) -> anyhow::Result<()> {

@@ -70,5 +70,6 @@ async fn scrape(State((ports, metrics)): State<(Ports, Metrics)>) -> impl IntoRe
 
 /// Sets the gauges that come from the database.
 async fn measure(ports: &Ports) -> greenroom_domain::Result<()> {
-    ports.operations().measure().await
+    ports.operations().measure().await?;
+    ports.sync_runs().measure().await
 }

@@ -4,6 +4,10 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use greenroom_domain::{
+    catalog::{
+        Catalog, ItemStore,
+        sync::{ConfiguredSource, RunStore, SyncConfig, SyncRuns, SyncStore, Syncer},
+    },
     delivery::{
         Destination, Lines, Operations, Presence, ProcessRole,
         ports::{DeadLetters, Inspector, Outbox, Queue, Registry, Upkeep},
@@ -23,6 +27,11 @@ pub struct Ports {
     pub inspector: Arc<dyn Inspector>,
     pub upkeep: Arc<dyn Upkeep>,
     pub destinations: Vec<Destination>,
+    pub items: Arc<dyn ItemStore>,
+    pub runs: Arc<dyn RunStore>,
+    pub sync_store: Arc<dyn SyncStore>,
+    pub sources: Vec<ConfiguredSource>,
+    pub sync: SyncConfig,
 }
 
 /// Opens the database, and refuses one that is away or whose schema is behind.
@@ -47,14 +56,32 @@ impl Ports {
             registry: database.clone(),
             dead_letters: database.clone(),
             inspector: database.clone(),
-            upkeep: database,
+            upkeep: database.clone(),
             destinations: settings.destinations.clone(),
+            items: database.clone(),
+            runs: database.clone(),
+            sync_store: database,
+            sources: settings.sources.clone(),
+            sync: settings.sync.clone(),
         }
     }
 
     pub fn operations(&self) -> Operations {
         let Self { registry, queue, dead_letters, inspector, .. } = self.clone();
         Operations { registry, queue, dead_letters, inspector }
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        Catalog::new(self.items.clone())
+    }
+
+    pub fn sync_runs(&self) -> SyncRuns {
+        SyncRuns::new(self.runs.clone(), self.sync.lease)
+    }
+
+    pub fn syncer(&self) -> Syncer {
+        let Self { runs, sync_store, sources, sync, .. } = self.clone();
+        Syncer { runs, store: sync_store, sources, config: sync }
     }
 
     /// Makes this process and its destinations known to the others.

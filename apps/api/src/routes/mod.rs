@@ -1,7 +1,9 @@
+mod catalog;
 mod dead_letters;
 mod destinations;
 mod events;
 mod studio;
+mod sync_runs;
 
 use axum::{
     Router,
@@ -23,6 +25,8 @@ pub fn router(app: App, settings: &ApiSettings) -> Router {
         .merge(events::routes())
         .merge(destinations::routes())
         .merge(dead_letters::routes())
+        .merge(catalog::routes())
+        .merge(sync_runs::routes())
         .split_for_parts();
     v1 = v1
         .method_not_allowed_fallback(async || {

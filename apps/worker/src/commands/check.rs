@@ -2,7 +2,7 @@
 //! said what is wrong with them. What is left is what works, and may not be what was meant.
 
 use greenroom_adapters::{settings::Settings, wiring::Ports};
-use greenroom_domain::{Actor, delivery::DestinationState};
+use greenroom_domain::{Actor, PageRequest, delivery::DestinationState};
 use serde::Serialize;
 
 use super::Output;
@@ -54,6 +54,20 @@ pub async fn run(
                 greenroom_domain::text::one_line(&why, 200)
             ));
         }
+    }
+    ok.extend(ports.sources.iter().map(|source| format!("{} is a source", source.name)));
+    match &ports.sync.schedule {
+        Some(_) if ports.sources.is_empty() => {
+            warnings.push("sync.schedule is set, but no source is".into())
+        }
+        Some(schedule) => ok.push(format!("the sync is scheduled at {schedule}")),
+        None => {}
+    }
+    // An active run is always the newest.
+    for run in ports.sync_runs().list(operator, PageRequest::first(1)).await?.items {
+        warnings.extend(
+            run.stale.then(|| format!("sync run {} is stale, and blocks new runs", run.id)),
+        );
     }
     output.show(&findings, |Findings { ok, warnings }| {
         let lines = ok

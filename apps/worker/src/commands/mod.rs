@@ -4,5 +4,7 @@ pub mod check;
 pub mod dead_letters;
 pub mod destinations;
 mod output;
+pub mod sync;
+pub mod sync_runs;
 
 pub use self::output::Output;

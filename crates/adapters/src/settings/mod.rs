@@ -3,14 +3,18 @@
 mod auth;
 mod destinations;
 mod layers;
-pub mod sources;
+mod sources;
 #[cfg(test)]
 mod tests;
 pub mod values;
 
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
-use greenroom_domain::{Invalid, delivery::Destination};
+use greenroom_domain::{
+    Invalid,
+    catalog::sync::{ConfiguredSource, SyncConfig},
+    delivery::Destination,
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
@@ -37,6 +41,8 @@ pub struct Settings {
     pub auth: AuthSettings,
     pub worker: WorkerSettings,
     pub destinations: Vec<Destination>,
+    pub sync: SyncConfig,
+    pub sources: Vec<ConfiguredSource>,
 }
 
 #[derive(Debug, Clone)]
@@ -76,6 +82,8 @@ struct File {
     auth: auth::AuthTable,
     worker: WorkerTable,
     destinations: BTreeMap<String, destinations::DestinationTable>,
+    sync: sources::SyncSettings,
+    sources: sources::SourcesSettings,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,6 +139,8 @@ impl File {
                 .into_iter()
                 .map(destination)
                 .collect::<Result<_, _>>()?,
+            sync: self.sync.config(worker.lease)?,
+            sources: self.sources.sources()?,
             worker,
         })
     }

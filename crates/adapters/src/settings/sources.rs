@@ -190,7 +190,11 @@ impl SportsDbSettings {
             url: web_url("url", self.url.as_deref().unwrap_or("https://www.thesportsdb.com"))?,
             key,
             leagues,
-            seasons: self.seasons.to_vec(),
+            seasons: if self.seasons.is_empty() {
+                vec![SportsDb::UPCOMING.into()]
+            } else {
+                self.seasons.to_vec()
+            },
             timeout: Span::or(self.timeout, "timeout", TIMEOUT)?,
         });
         configured(

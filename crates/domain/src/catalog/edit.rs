@@ -1,19 +1,18 @@
 //! What an administrator may write to the catalog.
 
-use chrono::{DateTime, NaiveDate, NaiveTime, SubsecRound, Utc};
-use serde::{Deserialize, Deserializer};
+use chrono::NaiveDate;
 use uuid::Uuid;
 
 use super::{Details, Entry, Field, ItemKey, ItemType, Source};
-use crate::{Invalid, text, time::Timestamp};
+use crate::{
+    Invalid, text,
+    time::{self, Timestamp},
+};
 
-#[derive(Debug, Clone, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = NewCatalogItem))]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct NewItem {
     /// Only `manual`, which is the default.
     pub source: Option<Source>,
-    #[serde(rename = "type")]
     pub item_type: ItemType,
     /// Made up if it is left out.
     pub external_id: Option<String>,
@@ -24,7 +23,7 @@ pub struct NewItem {
     /// For a movie or a series.
     pub release_date: Option<NaiveDate>,
     /// For a sports event.
-    pub starts_at: Option<DateTime<Utc>>,
+    pub starts_at: Option<Timestamp>,
 }
 
 impl NewItem {
@@ -50,26 +49,17 @@ impl NewItem {
     }
 }
 
-/// Fields that are left out stay as they are, and null clears an optional one.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = CatalogCorrection))]
-#[serde(default, deny_unknown_fields)]
+/// The fields to change. `Some(None)` clears an optional one.
+#[derive(Debug, Clone, Default)]
 pub struct Correction {
     pub title: Option<String>,
     pub description: Option<String>,
-    #[serde(deserialize_with = "given")]
     pub thumbnail_url: Option<Option<String>>,
     pub tags: Option<Vec<String>>,
-    #[serde(deserialize_with = "given")]
     pub release_date: Option<Option<NaiveDate>>,
-    #[serde(deserialize_with = "given")]
-    pub starts_at: Option<Option<DateTime<Utc>>>,
+    pub starts_at: Option<Option<Timestamp>>,
     /// Fields that are to count as corrected no longer.
     pub follow_source: Vec<Field>,
-}
-
-fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(value: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(value).map(Some)
 }
 
 impl Correction {
@@ -117,46 +107,45 @@ fn date_of(
         (ItemType::Sport, Some(Some(_)), _) => {
             Err(Invalid::new("release_date", "is not for a sports event: give starts_at"))
         }
-        (ItemType::Sport, _, start) => Ok(start.map(|start| start.map(|at| at.trunc_subsecs(6)))),
+        (ItemType::Sport, _, start) => Ok(start),
         (_, _, Some(Some(_))) => {
             Err(Invalid::new("starts_at", "is only for a sports event: give release_date"))
         }
-        (_, day, _) => Ok(day.map(|day| day.map(|day| day.and_time(NaiveTime::MIN).and_utc()))),
+        (_, day, _) => Ok(day.map(|day| day.map(time::midnight))),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
-
     use super::*;
     use crate::catalog::item::tests::{details, entry};
 
-    fn correct(entry: &Entry, body: Value) -> Result<Entry, Invalid> {
-        serde_json::from_value::<Correction>(body).unwrap().apply(entry)
+    fn none() -> Correction {
+        Correction::default()
     }
 
     #[test]
     fn only_changed_fields_count_as_corrected_until_they_are_released() {
-        let body = json!({"title": "old title", "tags": ["new"], "thumbnail_url": null});
-        let corrected = correct(&entry(details("old")), body).unwrap();
+        let (title, tags) = (Some("old title".into()), Some(vec!["new".into()]));
+        let correction = Correction { title, tags, thumbnail_url: Some(None), ..none() };
+        let corrected = correction.apply(&entry(details("old"))).unwrap();
         assert_eq!(corrected.corrected, [Field::ThumbnailUrl, Field::Tags].into());
         assert_eq!(corrected.details.thumbnail_url, None);
-        let released = correct(&corrected, json!({"follow_source": ["tags"]})).unwrap();
-        assert_eq!(released.corrected, [Field::ThumbnailUrl].into());
+        let release = Correction { follow_source: vec![Field::Tags], ..none() };
+        assert_eq!(release.apply(&corrected).unwrap().corrected, [Field::ThumbnailUrl].into());
     }
 
     #[test]
     fn a_bad_correction_names_its_field() {
-        for (field, value) in [
-            ("title", json!(" ")),
-            ("tags", json!([])),
-            ("tags", json!(Vec::from_iter((0..51).map(|tag| tag.to_string())))),
-            ("thumbnail_url", json!("javascript:alert(1)")),
-            ("starts_at", json!("2027-01-01T00:00:00Z")),
+        let too_many = (0..51).map(|tag| tag.to_string()).collect();
+        for (field, correction) in [
+            ("title", Correction { title: Some(" ".into()), ..none() }),
+            ("tags", Correction { tags: Some(vec![]), ..none() }),
+            ("tags", Correction { tags: Some(too_many), ..none() }),
+            ("thumbnail_url", Correction { thumbnail_url: Some(Some("data:,".into())), ..none() }),
+            ("starts_at", Correction { starts_at: Some(Some(time::now())), ..none() }),
         ] {
-            let refusal = correct(&entry(details("old")), json!({field: value})).unwrap_err();
-            assert_eq!(refusal.field, field);
+            assert_eq!(correction.apply(&entry(details("old"))).unwrap_err().field, field);
         }
     }
 }

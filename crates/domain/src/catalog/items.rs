@@ -25,7 +25,7 @@ pub trait ItemStore: Send + Sync {
     async fn delete_item(&self, id: ItemId) -> Result<bool>;
 }
 
-/// Anyone who is signed in reads the catalog, and administrators edit it.
+/// Whoever an app has let in may read the catalog, and administrators edit it.
 #[derive(Clone)]
 pub struct Catalog {
     store: Arc<dyn ItemStore>,
@@ -38,13 +38,12 @@ impl Catalog {
         Self { store }
     }
 
-    pub async fn get(&self, _reader: &Actor, id: &str) -> Result<Item> {
-        self.store.item(parse(id)?).await?.map(Item::from).ok_or(NO_ITEM)
+    pub async fn get(&self, id: ItemId) -> Result<Item> {
+        self.store.item(id).await?.map(Item::from).ok_or(NO_ITEM)
     }
 
     pub async fn list(
         &self,
-        _reader: &Actor,
         filter: ItemFilter,
         page: PageRequest<Position>,
     ) -> Result<Page<Item>> {
@@ -61,23 +60,19 @@ impl Catalog {
         Ok(entry.into())
     }
 
-    pub async fn correct(&self, actor: &Actor, id: &str, correction: Correction) -> Result<Item> {
+    pub async fn correct(&self, actor: &Actor, id: ItemId, correction: Correction) -> Result<Item> {
         actor.require(Role::Admin)?;
-        let entry = self.store.correct_item(parse(id)?, correction).await?.ok_or(NO_ITEM)?;
+        let entry = self.store.correct_item(id, correction).await?.ok_or(NO_ITEM)?;
         actor.did("correct catalog item", entry.id);
         Ok(entry.into())
     }
 
-    pub async fn delete(&self, actor: &Actor, id: &str) -> Result<()> {
+    pub async fn delete(&self, actor: &Actor, id: ItemId) -> Result<()> {
         actor.require(Role::Admin)?;
-        if !self.store.delete_item(parse(id)?).await? {
+        if !self.store.delete_item(id).await? {
             return Err(NO_ITEM);
         }
         actor.did("delete catalog item", id);
         Ok(())
     }
-}
-
-fn parse(id: &str) -> Result<ItemId> {
-    id.parse().map_err(|_| NO_ITEM)
 }

@@ -1,23 +1,18 @@
 use std::{fmt, ops::RangeInclusive, str::FromStr};
 
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
-use serde::Deserialize;
+use chrono::{DateTime, NaiveDate, TimeDelta};
 
 use super::{Entry, ItemId, ItemType, Source};
 use crate::{
     Invalid,
     text::{self, MAX_TITLE},
-    time::Timestamp,
+    time::{self, Timestamp},
 };
 
 /// Filters as a user writes them. An item must pass all that are given; empty text is no filter.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Debug, Clone, Default)]
 pub struct ItemFilter {
-    #[cfg_attr(feature = "openapi", param(inline))]
     pub source: Option<Source>,
-    #[serde(rename = "type")]
-    #[cfg_attr(feature = "openapi", param(inline))]
     pub item_type: Option<ItemType>,
     pub external_id: Option<String>,
     /// One tag, exactly.
@@ -70,7 +65,7 @@ impl ItemFilter {
 /// The microseconds that a day or an instant covers.
 fn span(field: &str, text: &str) -> Result<RangeInclusive<i64>, Invalid> {
     if let Ok(day) = text.parse::<NaiveDate>() {
-        let start = day.and_time(NaiveTime::MIN).and_utc().timestamp_micros();
+        let start = time::midnight(day).timestamp_micros();
         return Ok(start..=start + TimeDelta::days(1).num_seconds() * 1_000_000 - 1);
     }
     // An offset's `+` arrives as a space unless it was escaped.

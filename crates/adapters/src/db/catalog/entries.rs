@@ -10,7 +10,12 @@ use greenroom_domain::{
 use sea_orm::{FromQueryResult, Value};
 
 use super::{from_json, json_list, parse};
-use crate::db::{DbError, DbResult, Sql, dialect::Lock, sql::placeholders, transaction::Txn};
+use crate::db::{
+    DbError, DbResult, Sql,
+    dialect::Lock,
+    sql::{placeholders, row},
+    transaction::Txn,
+};
 
 /// Of `catalog_items i` and `catalog_details d`.
 pub const COLUMNS: &str = "i.id, i.source, i.type AS item_type, i.external_id, i.rank_us,
@@ -123,35 +128,33 @@ pub fn run_on_rows<const WIDTH: usize>(
 }
 
 fn item_row(entry: &Entry) -> [Value; 7] {
-    [
-        entry.id.into(),
-        entry.key.source.as_str().into(),
-        entry.key.item_type.as_str().into(),
-        entry.key.external_id.as_str().into(),
-        Position::of(entry).rank.into(),
-        fold_case(&entry.details.title).into(),
-        entry.last_synced_at.map(|at| at.timestamp_micros()).into(),
+    row![
+        entry.id,
+        entry.key.source.as_str(),
+        entry.key.item_type.as_str(),
+        entry.key.external_id.as_str(),
+        Position::of(entry).rank,
+        fold_case(&entry.details.title),
+        entry.last_synced_at.map(|at| at.timestamp_micros()),
     ]
 }
 
 fn details_row(Entry { id, details, corrected, .. }: &Entry) -> [Value; 7] {
-    [
-        (*id).into(),
-        details.title.as_str().into(),
-        details.description.as_str().into(),
-        details.description_is_stopgap.into(),
-        details.thumbnail_url.clone().into(),
-        json_list(&details.tags).into(),
-        json_list(corrected).into(),
+    row![
+        *id,
+        details.title.as_str(),
+        details.description.as_str(),
+        details.description_is_stopgap,
+        details.thumbnail_url.clone(),
+        json_list(&details.tags),
+        json_list(corrected),
     ]
 }
 
 fn tag_rows(entry: &Entry) -> impl Iterator<Item = [Value; 5]> {
     let (key, Position { rank, id }) = (&entry.key, Position::of(entry));
     let (source, item_type) = (key.source.as_str(), key.item_type.as_str());
-    (entry.details.tags.iter()).map(move |tag| {
-        [tag.as_str().into(), source.into(), item_type.into(), rank.into(), id.into()]
-    })
+    (entry.details.tags.iter()).map(move |tag| row![tag.as_str(), source, item_type, rank, id])
 }
 
 #[derive(FromQueryResult)]

@@ -17,7 +17,7 @@ use uuid::Uuid;
 use super::{entries, json_list};
 use crate::db::{
     Database, DbError, DbResult, Sql,
-    sql::{micros, values},
+    sql::{micros, row, values},
     transaction::Txn,
 };
 
@@ -127,12 +127,12 @@ async fn refresh(txn: &Txn, ids: &[ItemId], latest: &HashMap<ItemId, &Details>) 
 
 async fn keep_failures(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<()> {
     let rows = chunk.failures.iter().map(|record| {
-        [
-            run.into(),
-            record.source.as_str().into(),
-            record.item_type.as_str().into(),
-            record.external_id.clone().into(),
-            record.reason.as_str().into(),
+        row![
+            run,
+            record.source.as_str(),
+            record.item_type.as_str(),
+            record.external_id.clone(),
+            &*record.reason
         ]
     });
     let target = "sync_failures (run_id, source, type, external_id, reason)";

@@ -1,7 +1,7 @@
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, NaiveDateTime};
 use greenroom_domain::{
     catalog::{Details, ItemType, sync::Record},
-    time::Timestamp,
+    time::{self, Timestamp},
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -70,8 +70,7 @@ fn start(
 ) -> Result<Option<Timestamp>, String> {
     let joined = day.as_ref().zip(time).map(|(day, time)| format!("{day}T{time}"));
     let exact = timestamp.iter().chain(&joined).find_map(|text| instant(text));
-    let midnight =
-        || Some(day.as_ref()?.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
+    let midnight = || day.as_ref()?.parse().ok().map(time::midnight);
     match exact.or_else(midnight) {
         None if day.is_some() => Err("dateEvent is not a date".into()),
         None if timestamp.is_some() => Err("strTimestamp is not a time".into()),

@@ -22,15 +22,12 @@ const THROTTLE_WAIT: Duration = Duration::from_secs(60);
 /// The lengths at which the free and the paid plans cut a list, with no sign of it.
 const UPCOMING_CAPS: &[usize] = &[1, 20];
 const SEASON_CAPS: &[usize] = &[5, 15, 3_000];
-/// Stands for the season that a league is in.
-const CURRENT: &str = "current";
 
 #[derive(Clone)]
 pub struct SportsDbConfig {
     pub url: Url,
     pub key: SecretString,
     pub leagues: Vec<u32>,
-    /// Without any, each league's upcoming events are read.
     pub seasons: Vec<String>,
     pub timeout: Duration,
 }
@@ -44,20 +41,16 @@ pub struct SportsDb {
 impl CatalogSource for SportsDb {
     async fn read(self: Arc<Self>, feed: Feed) -> Result<(), Halt> {
         for league in self.config.leagues.iter().map(u32::to_string) {
-            if self.config.seasons.is_empty() {
-                let what = format!("the upcoming events of league {league}");
-                self.events(
-                    &feed,
-                    &what,
-                    "eventsnextleague.php",
-                    &[("id", &league)],
-                    UPCOMING_CAPS,
-                )
-                .await?;
-            }
             for season in &self.config.seasons {
                 let season = match season.as_str() {
-                    CURRENT => &self.current_season(&feed, &league).await?,
+                    Self::UPCOMING => {
+                        let (what, query) =
+                            (format!("the upcoming events of league {league}"), [("id", &*league)]);
+                        self.events(&feed, &what, "eventsnextleague.php", &query, UPCOMING_CAPS)
+                            .await?;
+                        continue;
+                    }
+                    Self::CURRENT => &self.current_season(&feed, &league).await?,
                     _ => season,
                 };
                 let what = format!("season {season} of league {league}");
@@ -74,6 +67,11 @@ impl CatalogSource for SportsDb {
 }
 
 impl SportsDb {
+    /// In place of a season: a league's next events.
+    pub const UPCOMING: &str = "upcoming";
+    /// In place of a season: the one that a league is in.
+    const CURRENT: &str = "current";
+
     pub fn new(config: SportsDbConfig) -> reqwest::Result<Self> {
         Ok(Self { http: Http::new(config.timeout, vec![config.key.clone()])?, config })
     }

@@ -1,9 +1,12 @@
 use std::collections::HashMap;
 
-use chrono::{NaiveDate, NaiveTime};
-use greenroom_domain::catalog::{
-    Details, ItemType,
-    sync::{Halt, Record},
+use chrono::NaiveDate;
+use greenroom_domain::{
+    catalog::{
+        Details, ItemType,
+        sync::{Halt, Record},
+    },
+    time,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -75,7 +78,7 @@ impl Mapper {
             thumbnail_url: image("w500", row.poster_path)
                 .or_else(|| image("w780", row.backdrop_path)),
             tags: genres.filter_map(|id| self.genres.get(id).cloned()).collect(),
-            date: day.map(|day| day.and_time(NaiveTime::MIN).and_utc()),
+            date: day.map(time::midnight),
         };
         let external_id = row.id.map(|id| id.to_string()).unwrap_or_default();
         Ok(Record::Mapped { item_type: self.item_type, external_id, details })

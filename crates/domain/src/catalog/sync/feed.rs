@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Progress, Record};
 use crate::{
-    Failure, FailureKind, GaveUp, LocalTimeline, Pacer, RetryPolicy,
-    catalog::{Source, names::named},
+    Failure, FailureKind, GaveUp, LocalTimeline, Pacer, RetryPolicy, catalog::Source,
+    names::named_enum,
 };
 
 /// A service's client. It knows what to ask for and how to read it; the [`Feed`] decides when.
@@ -20,9 +20,9 @@ pub trait CatalogSource: Send + Sync {
     async fn read(self: Arc<Self>, feed: Feed) -> Result<(), Halt>;
 }
 
-named! {
+named_enum! {
     /// What a sync does to an item that the catalog already has.
-    OnExisting as "on_existing" {
+    "on_existing": pub enum OnExisting {
         /// Set `last_synced_at`, and nothing else.
         Touch = "touch",
         /// Also follow the source in every field that no administrator has corrected.

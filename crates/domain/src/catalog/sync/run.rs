@@ -4,12 +4,15 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::catalog::{ItemType, Source, names::named};
+use crate::{
+    catalog::{ItemType, Source},
+    names::named_enum,
+};
 
 pub type RunId = Uuid;
 
-named! {
-    RunStatus as "status" {
+named_enum! {
+    "status": pub enum RunStatus {
         /// Waiting for a worker.
         Queued = "queued",
         Running = "running",
@@ -29,9 +32,9 @@ impl RunStatus {
     }
 }
 
-named! {
+named_enum! {
     /// What started a run.
-    Trigger as "trigger" {
+    "trigger": pub enum Trigger {
         Command = "command",
         Request = "request",
         Schedule = "schedule",

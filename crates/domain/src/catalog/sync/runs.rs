@@ -33,9 +33,9 @@ impl SyncRuns {
         self.find(run.id).await
     }
 
-    pub async fn get(&self, actor: &Actor, id: &str) -> Result<SyncRun> {
+    pub async fn get(&self, actor: &Actor, id: RunId) -> Result<SyncRun> {
         actor.require(Role::Admin)?;
-        self.find(id.parse().map_err(|_| NO_RUN)?).await
+        self.find(id).await
     }
 
     /// Newest first.
@@ -47,7 +47,7 @@ impl SyncRuns {
     pub async fn failures(
         &self,
         actor: &Actor,
-        id: &str,
+        id: RunId,
         reason: Option<String>,
         page: PageRequest<i64>,
     ) -> Result<Page<FailedRecord>> {
@@ -57,7 +57,7 @@ impl SyncRuns {
     }
 
     /// Commonest first.
-    pub async fn failure_reasons(&self, actor: &Actor, id: &str) -> Result<Vec<FailureReason>> {
+    pub async fn failure_reasons(&self, actor: &Actor, id: RunId) -> Result<Vec<FailureReason>> {
         self.store.failure_reasons(self.get(actor, id).await?.id).await
     }
 
@@ -67,23 +67,23 @@ impl SyncRuns {
     }
 
     /// Stops a run that is queued or running. What it has stored stays.
-    pub async fn cancel(&self, actor: &Actor, id: &str) -> Result<SyncRun> {
+    pub async fn cancel(&self, actor: &Actor, id: RunId) -> Result<SyncRun> {
         self.end(actor, id, RunStatus::Cancelled, "cancel sync run").await
     }
 
     /// Gives up a run whose process is gone. Should it wake, it can write nothing.
-    pub async fn abandon(&self, actor: &Actor, id: &str) -> Result<SyncRun> {
+    pub async fn abandon(&self, actor: &Actor, id: RunId) -> Result<SyncRun> {
         self.end(actor, id, RunStatus::Abandoned, "abandon sync run").await
     }
 
     async fn end(
         &self,
         actor: &Actor,
-        id: &str,
+        id: RunId,
         status: RunStatus,
         action: &str,
     ) -> Result<SyncRun> {
-        let id = self.get(actor, id).await?.id;
+        actor.require(Role::Admin)?;
         let ending = Ending::new(status, Some(format!("{status} by {}", actor.id)));
         let ended = self.store.end_run(id, &ending).await?;
         let run = self.find(id).await?;
@@ -98,20 +98,17 @@ impl SyncRuns {
     }
 
     /// Sets the gauges that describe the whole installation, whichever process is syncing.
-    pub async fn publish_metrics(&self) -> Result<()> {
-        self.publish_activity(self.store.agenda().await?.active.as_ref());
+    pub async fn measure(&self) -> Result<()> {
+        let active = self.store.agenda().await?.active;
+        let stale = active.as_ref().is_some_and(|run| self.is_stale(run));
+        metrics::gauge!("greenroom_sync_active").set(u8::from(active.is_some()));
+        metrics::gauge!("greenroom_sync_stale").set(u8::from(stale));
         for LastSuccess { source, last_success_at } in self.store.last_successes().await? {
             let name = "greenroom_sync_last_success_timestamp_seconds";
             metrics::gauge!(name, "source" => source.as_str())
                 .set(last_success_at.timestamp() as f64);
         }
         Ok(())
-    }
-
-    pub(super) fn publish_activity(&self, active: Option<&ActiveRun>) {
-        let stale = active.is_some_and(|run| self.is_stale(run));
-        metrics::gauge!("greenroom_sync_active").set(u8::from(active.is_some()));
-        metrics::gauge!("greenroom_sync_stale").set(u8::from(stale));
     }
 
     pub(super) fn is_stale(&self, run: &ActiveRun) -> bool {

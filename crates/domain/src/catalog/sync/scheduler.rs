@@ -4,11 +4,10 @@ use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{ActiveRun, Agenda, RunId, RunStatus, Syncer};
-use crate::{Result, catalog::Source, time::Timestamp};
+use super::{ActiveRun, Agenda, RunId, RunStatus, Syncer, ports::answered};
+use crate::{Result, catalog::Source, outage::OutageLog, time::Timestamp};
 
 const POLL: Duration = Duration::from_secs(1);
-const GAUGES_EVERY: Duration = Duration::from_secs(15);
 const PURGE_EVERY: Duration = Duration::from_secs(10 * 60);
 const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
 
@@ -27,36 +26,25 @@ impl Scheduler {
     }
 
     /// Returns after `stop`, once a run in progress is recorded as interrupted.
-    pub async fn run(mut self, stop: CancellationToken) {
+    pub async fn run(mut self, stop: &CancellationToken) {
         let syncer = self.syncer.clone();
-        let history = syncer.history();
-        let chores = async {
-            tokio::join!(
-                every(GAUGES_EVERY, "reading the sync's gauges", || history.publish_metrics()),
-                every(PURGE_EVERY, "purging old sync runs", || purge(&syncer)),
-            )
-        };
         let polls = async {
-            let mut failing = false;
+            let mut outage = OutageLog::new("looking for sync runs");
             while !stop.is_cancelled() {
-                let polled = self.poll(&stop).await;
-                if let (Err(error), false) = (&polled, failing) {
-                    tracing::warn!(%error, "cannot look for sync runs; will keep trying");
-                }
-                failing = polled.is_err();
+                outage.note(self.poll(stop).await);
                 stop.run_until_cancelled(sleep(POLL)).await;
             }
         };
-        tokio::join!(stop.run_until_cancelled(chores), polls);
+        tokio::join!(stop.run_until_cancelled(purge(&syncer)), polls);
     }
 
     /// One query, unless there is something to do.
     async fn poll(&mut self, stop: &CancellationToken) -> Result<()> {
-        let Some(agenda) = stop.run_until_cancelled(self.syncer.runs.agenda()).await else {
+        let Some(agenda) = stop.run_until_cancelled(answered(self.syncer.runs.agenda())).await
+        else {
             return Ok(());
         };
         let agenda = agenda?;
-        self.syncer.history().publish_activity(agenda.active.as_ref());
         let due = self.fire_schedule(&agenda).await?;
         match (due, &agenda.active) {
             (Some(id), _) => self.take(id, None, stop).await,
@@ -71,11 +59,11 @@ impl Scheduler {
         let Some(schedule) = &self.syncer.config.schedule else { return Ok(None) };
         let since = match self.schedule_known_since {
             Some(since) => since,
-            None => self.syncer.store.schedule_known_since(&schedule.to_string()).await?,
+            None => answered(self.syncer.store.schedule_known_since(&schedule.to_string())).await?,
         };
         self.schedule_known_since = Some(since);
         match schedule.due(since, agenda).filter(|_| agenda.active.is_none()) {
-            Some(run) => Ok(self.syncer.runs.open_run(&run).await?.then_some(run.id)),
+            Some(run) => Ok(answered(self.syncer.runs.open_run(&run)).await?.then_some(run.id)),
             None => Ok(None),
         }
     }
@@ -95,11 +83,10 @@ impl Scheduler {
         source: Option<Source>,
         stop: &CancellationToken,
     ) -> Result<()> {
-        if stop.is_cancelled() || !self.syncer.store.claim_run(id, self.runner).await? {
+        if stop.is_cancelled() || !answered(self.syncer.store.claim_run(id, self.runner)).await? {
             return Ok(());
         }
-        self.syncer.execute(id, source, stop, &watch::Sender::default(), None).await?;
-        self.syncer.history().publish_metrics().await
+        self.syncer.execute(id, source, stop, &watch::Sender::default(), None).await
     }
 
     async fn watch(&mut self, run: &ActiveRun) -> Result<()> {
@@ -113,22 +100,10 @@ impl Scheduler {
     }
 }
 
-async fn purge(syncer: &Syncer) -> Result<()> {
-    while syncer.store.purge_runs(syncer.config.keep_runs).await? {
-        sleep(BETWEEN_BATCHES).await;
-    }
-    Ok(())
-}
-
-async fn every<Chore: Future<Output = Result<()>>>(
-    period: Duration,
-    what: &str,
-    chore: impl Fn() -> Chore,
-) {
+async fn purge(syncer: &Syncer) {
+    let mut outage = OutageLog::new("purging old sync runs");
     loop {
-        if let Err(error) = chore().await {
-            tracing::warn!(%error, "{what} failed");
-        }
-        sleep(period).await;
+        let purged = outage.note(syncer.store.purge_runs(syncer.config.keep_runs).await);
+        sleep(if purged == Some(true) { BETWEEN_BATCHES } else { PURGE_EVERY }).await;
     }
 }

@@ -11,6 +11,7 @@ use super::{
     ActiveRun, ConfiguredSource, Ending, FailureReason, NewRun, Progress, RunId, RunStatus,
     RunStore, Schedule, SyncRun, SyncRuns, SyncStore, Trigger,
     pipeline::{failed, guarded, pump},
+    ports::answered,
 };
 use crate::{Actor, Error, Invalid, Result, RetryPolicy, Role, catalog::Source, time};
 
@@ -191,7 +192,7 @@ impl Syncer {
     /// False only if the run is known to have ended. Chunks are fenced, so going on is safe.
     async fn beat(&self, id: RunId, progress: &watch::Sender<Progress>) -> bool {
         let progress = progress.borrow().clone();
-        self.store.heartbeat(id, &progress).await.unwrap_or_else(|error| {
+        answered(self.store.heartbeat(id, &progress)).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "a heartbeat failed");
             true
         })
@@ -208,7 +209,7 @@ impl Syncer {
         let since = Instant::now();
         loop {
             let patient = give_up_after.is_none_or(|limit| since.elapsed() < limit);
-            match self.runs.end_run(id, ending).await {
+            match answered(self.runs.end_run(id, ending)).await {
                 Err(Error::Unavailable(cause)) if patient && !stop.is_cancelled() => {
                     tracing::warn!(cause, "waiting for the database, to record the run's end");
                     stop.run_until_cancelled(sleep(HEARTBEAT)).await;
@@ -225,7 +226,7 @@ impl Syncer {
         }
         let error = Some("silent for longer than sync.abandon_after".into());
         let ending = Ending { status: RunStatus::Abandoned, error, if_silent_for: Some(limit) };
-        if self.runs.end_run(active.id, &ending).await? {
+        if answered(self.runs.end_run(active.id, &ending)).await? {
             tracing::warn!(run = %active.id, "abandoned a stale sync run");
         }
         Ok(())

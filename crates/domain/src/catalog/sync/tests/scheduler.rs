@@ -24,11 +24,10 @@ async fn work(
             active.lock().unwrap().clone().filter(|_| seen.lock().unwrap().endings.is_empty());
         Ok(Agenda { now: time::now(), active, last_fired: None, owes_catch_up: false })
     });
-    rig.runs.expect_last_successes().return_const(Ok(vec![]));
     rig.store.expect_purge_runs().once().return_const(Ok(false));
     let mut syncer = rig.syncer([source(Tmdb, [Valid(0..3)])]);
     adjust(&mut syncer);
-    tokio::join!(Scheduler::new(syncer).run(stop.clone()), async {
+    tokio::join!(Scheduler::new(syncer).run(&stop), async {
         sleep(Duration::from_secs(10)).await;
         stop.cancel();
     });
@@ -37,7 +36,7 @@ async fn work(
 
 #[tokio::test(start_paused = true)]
 async fn an_idle_worker_asks_about_once_a_second() {
-    work(Rig::default(), Active::default(), 10..13, |_| ()).await;
+    work(Rig::default(), Active::default(), 10..12, |_| ()).await;
 }
 
 #[tokio::test(start_paused = true)]
