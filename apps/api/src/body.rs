@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     body::{Body, HttpBody},
     extract::{FromRequest, OptionalFromRequest, Request},
-    http::StatusCode,
+    http::{StatusCode, header::CONTENT_ENCODING},
 };
 use chrono::SubsecRound;
 use futures::StreamExt;
@@ -43,6 +43,15 @@ impl Default for BodyBudget {
 pub struct Room(Option<OwnedSemaphorePermit>);
 
 impl BodyBudget {
+    pub async fn json<T: DeserializeOwned>(&self, request: Request) -> Answer<JsonBody<T>> {
+        if request.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+            let detail = "the body must not be compressed";
+            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+        }
+        let (bytes, room) = self.read(request.into_body()).await?;
+        Ok(JsonBody(parse(&bytes)?, room))
+    }
+
     pub async fn read(&self, body: Body) -> Answer<(Vec<u8>, Room)> {
         let (mut bytes, mut room) = (Vec::new(), Room::default());
         let read = async {
@@ -90,8 +99,7 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Answer<Self> {
-        let (bytes, room) = app.bodies.read(request.into_body()).await?;
-        Ok(Self(parse(&bytes)?, room))
+        app.bodies.json(request).await
     }
 }
 

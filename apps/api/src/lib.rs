@@ -36,6 +36,8 @@ struct Services {
     upkeep: Arc<dyn Upkeep>,
     requests: Semaphore,
     bodies: BodyBudget,
+    /// Apart from the others, so that no creator's slow upload can keep a publisher waiting.
+    event_bodies: BodyBudget,
 }
 
 type App = Arc<Services>;
@@ -72,6 +74,7 @@ impl Api {
             upkeep: ports.upkeep.clone(),
             requests: Semaphore::new(settings.api.max_requests),
             bodies: BodyBudget::default(),
+            event_bodies: BodyBudget::default(),
         });
         let router = routes::router(app, &settings.api);
         Ok(Self {

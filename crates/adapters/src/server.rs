@@ -1,23 +1,31 @@
 //! Serves HTTP with the limits that a public port needs.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use axum::{Router, serve::Listener};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use tokio::{net::TcpListener, sync::Semaphore};
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    io,
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    time::timeout,
+};
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// More wait in the kernel's backlog until one closes.
 const MAX_CONNECTIONS: usize = 4_096;
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 32 << 10;
+/// How long a client may go without reading any of its reply.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+const LINGER: Duration = Duration::from_secs(5);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Server {
@@ -38,7 +46,7 @@ impl Server {
 
     /// After `stop`, takes no new request and finishes those in flight.
     pub async fn serve(mut self, router: Router, stop: &CancellationToken) {
-        let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        let (open, room) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
@@ -52,21 +60,40 @@ impl Server {
             })
             .await
         {
-            let _ = stream.set_nodelay(true);
-            let connection =
-                open.watch(http.serve_connection(
-                    TokioIo::new(stream),
-                    TowerToHyperService::new(router.clone()),
-                ));
-            tokio::spawn(async move {
-                // A client that goes away, or is too slow, is nothing to log.
-                let _ = connection.await;
+            let (http, router, stop) = (http.clone(), router.clone(), stop.child_token());
+            open.spawn(async move {
+                converse(stream, http, router, stop).await;
                 drop(place);
             });
         }
         drop(self.listener);
-        if tokio::time::timeout(DRAIN_TIMEOUT, open.shutdown()).await.is_err() {
+        open.close();
+        if timeout(DRAIN_TIMEOUT, open.wait()).await.is_err() {
             tracing::warn!("stopping with requests still in flight");
         }
     }
+}
+
+/// A client that goes away, or is too slow, is nothing to log.
+async fn converse(
+    stream: TcpStream,
+    http: http1::Builder,
+    router: Router,
+    stop: CancellationToken,
+) {
+    let _ = stream.set_nodelay(true);
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(WRITE_TIMEOUT));
+    let mut stream = pin!(stream);
+    {
+        let service = TowerToHyperService::new(router);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream.as_mut()), service));
+        if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+            return;
+        }
+    }
+    // Closing with a refused body unread resets the connection, and the client loses the refusal.
+    let _ = timeout(LINGER, io::copy(&mut stream, &mut io::sink())).await;
 }

@@ -1,4 +1,8 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{
+    Json,
+    extract::{Request, State},
+    http::StatusCode,
+};
 use greenroom_domain::delivery::{Accepted, NewEvent};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -62,8 +66,9 @@ async fn publish_events(
     State(app): State<App>,
     Publishing(actor): Publishing,
     Traced(trace): Traced,
-    JsonBody(body, _room): JsonBody<Events>,
+    request: Request,
 ) -> Answer<(StatusCode, Json<Accepted>)> {
+    let JsonBody(body, _room) = app.event_bodies.json::<Events>(request).await?;
     let events = body.events.into_iter().map(NewEvent::from).collect();
     Ok((StatusCode::ACCEPTED, Json(app.publisher.submit(&actor, events, &trace).await?)))
 }

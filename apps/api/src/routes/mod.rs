@@ -7,7 +7,7 @@ mod sync_runs;
 
 use axum::{
     Router,
-    http::StatusCode,
+    http::{StatusCode, Uri},
     middleware::{from_fn, from_fn_with_state},
     response::IntoResponse,
 };
@@ -44,7 +44,15 @@ pub fn router(app: App, settings: &ApiSettings) -> Router {
     ops::health_routes(app.upkeep.clone())
         .merge(v1.with_state(app))
         .merge(docs)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route: /docs lists them"))
+        .fallback(no_such_route)
         .layer(CatchPanicLayer::custom(|_| Problem::internal().into_response()))
         .layer(from_fn(middleware::observe))
+}
+
+async fn no_such_route(uri: Uri) -> Problem {
+    let detail = match uri.path() {
+        path if path.len() > 1 && path.ends_with('/') => "no such route: none ends in a slash",
+        _ => "no such route: /docs lists them",
+    };
+    Problem::new(StatusCode::NOT_FOUND, detail)
 }

@@ -4,7 +4,7 @@ use greenroom_domain::Invalid;
 use sea_orm::{SqlxMySqlConnector, SqlxSqliteConnector};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Executor,
-    mysql::{MySqlConnectOptions, MySqlPoolOptions},
+    mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions},
 };
 
@@ -40,6 +40,7 @@ impl DatabaseConfig {
                     "must end in the name of a database, as in mysql://host/greenroom",
                 ));
             }
+            check_mysql_options(url, options.get_ssl_mode())?;
             Target::MySql(Box::new(options))
         } else if url.starts_with("sqlite:") {
             let options = SqliteConnectOptions::from_str(url)
@@ -50,6 +51,35 @@ impl DatabaseConfig {
         };
         Ok(Self { target, max_connections: 32, silence_limit: Duration::from_secs(30) })
     }
+}
+
+/// The driver ignores an option that it does not know or need, and a misspelt `ssl-mode` would
+/// leave the connection unverified.
+fn check_mysql_options(url: &str, mode: MySqlSslMode) -> Result<(), Invalid> {
+    let verifies = matches!(mode, MySqlSslMode::VerifyCa | MySqlSslMode::VerifyIdentity);
+    let query = url.split_once('?').map_or("", |(_, query)| query);
+    for (option, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        let reason = match &*option {
+            "ssl-ca" | "sslca" if !verifies => {
+                "has ssl-ca, which needs ssl-mode=verify_identity or verify_ca".into()
+            }
+            "ssl-ca" | "sslca" | "ssl-cert" | "sslcert" | "ssl-key" | "sslkey" => {
+                let Err(error) = std::fs::File::open(&*value) else { continue };
+                format!("has {option}={value}, which cannot be read: {error}")
+            }
+            "ssl-mode" | "sslmode" | "tls-sni-servername" | "socket" => continue,
+            "statement-cache-capacity" => continue,
+            "charset" if value == "utf8mb4" => continue,
+            // What is before an @ is the rest of a password.
+            _ if query.contains('@') => "must have its password percent-encoded".into(),
+            _ => format!(
+                "has the option {option:?}, and takes only ssl-mode, ssl-ca, ssl-cert, ssl-key, \
+                 tls-sni-servername, socket, statement-cache-capacity and charset=utf8mb4"
+            ),
+        };
+        return Err(Invalid::new("database.url", reason));
+    }
+    Ok(())
 }
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);

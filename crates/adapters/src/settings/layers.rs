@@ -34,12 +34,13 @@ impl Layers {
                 continue;
             };
             if key.contains("__") {
+                // An environment file that was saved on Windows leaves a carriage return.
+                let value = value.trim_end_matches(['\r', '\n']);
                 // Compose and Kubernetes turn a variable that is not set into an empty one.
                 if !value.is_empty() {
-                    layers.set(&key.to_lowercase().replace("__", "."), &value);
+                    layers.set(&key.to_lowercase().replace("__", "."), value);
                 }
-            // Kubernetes sets the likes of GREENROOM_API_SERVICE_HOST for each service that it runs.
-            } else if !(key.contains("SERVICE_") || key.contains("PORT")) {
+            } else if !is_service_link(key) {
                 return Err(SettingsError(format!(
                     "{name} is not a setting: two underscores go between a table and its key, as in GREENROOM_DATABASE__URL"
                 )));
@@ -114,6 +115,12 @@ impl Layers {
             })?;
         Ok(file.check()?)
     }
+}
+
+/// Kubernetes sets the likes of GREENROOM_API_SERVICE_HOST and GREENROOM_API_PORT_80_TCP for each
+/// service that it runs.
+fn is_service_link(key: &str) -> bool {
+    key.ends_with("SERVICE_HOST") || key.split('_').any(|word| word == "PORT")
 }
 
 fn read_secret_files(table: &mut Map<String, Value>, parents: &str) -> Result<(), SettingsError> {

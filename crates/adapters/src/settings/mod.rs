@@ -164,6 +164,9 @@ impl ApiTable {
         // A browser sends the bare origin, so a trailing slash would never match.
         let origin = |text: &String| match &**text {
             "*" => Ok(text.clone()),
+            _ if text.contains('*') => {
+                Err(Invalid::new("cors_origins", "must be whole origins, or * alone"))
+            }
             _ => {
                 values::web_url("cors_origins", text).map(|url| url.origin().ascii_serialization())
             }
