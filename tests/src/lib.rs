@@ -2,6 +2,9 @@
 //! the real binaries as processes. It panics on anything unexpected, with what it saw.
 #![allow(clippy::unwrap_used)]
 
+#[cfg(unix)]
+pub mod faults;
+
 mod client;
 mod database;
 mod deployment;
