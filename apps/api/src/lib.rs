@@ -2,6 +2,7 @@
 
 mod auth;
 mod body;
+mod console;
 mod extract;
 mod middleware;
 mod openapi;
@@ -10,7 +11,7 @@ mod routes;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use axum::Router;
+use axum::{Extension, Router};
 use greenroom_adapters::{
     ops::OpsServer, server::Server, settings::Settings, telemetry::Metrics, wiring::Ports,
 };
@@ -22,8 +23,11 @@ use greenroom_domain::{
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use self::auth::sign_token;
 use self::{auth::Authenticator, body::BodyBudget};
+pub use self::{
+    auth::sign_token,
+    console::{Control, Playground},
+};
 
 /// What the handlers work with.
 struct Services {
@@ -85,6 +89,11 @@ impl Api {
             presence,
             shutdown_grace: settings.api.shutdown_grace,
         })
+    }
+
+    /// Adds the sandbox's panel to the console, and lets a link sign in.
+    pub fn with_playground(self, playground: Arc<dyn Playground>) -> Self {
+        Self { router: self.router.layer(Extension(playground)), ..self }
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -1,6 +1,6 @@
 //! What `cargo run` does.
 
-use std::{net::TcpListener, time::Duration};
+use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use greenroom_adapters::{
     db::Database,
@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
+    playground::Panel,
     sample,
     vendors::{CatalogData, Vendors, catalog_may_be_real},
 };
@@ -39,6 +40,7 @@ pub async fn run(mut layers: Layers, stop: &CancellationToken) -> anyhow::Result
     let database = wiring::open_database(&settings).await?;
     let (ports, metrics) = (Ports::new(&settings, &database), Metrics::start()?);
     let api = Api::start(&settings, ports.clone(), Some(metrics.clone())).await?;
+    let api = api.with_playground(Arc::new(Panel::new(&vendors, &ports, stop)));
     let worker = Worker::start(&settings, ports.clone(), Some(metrics)).await?;
 
     let url = format!("http://{}", api.address());
@@ -79,6 +81,7 @@ async fn introduce(
     }
 
     print(format_args!("\nGreenroom is running at {url}\n"));
+    print(format_args!("  Console    {url}/console/sign-in?token={}", token(&admin)?));
     print(format_args!("  API docs   {url}/docs"));
     for stand_in in &vendors.stand_ins {
         print(format_args!(

@@ -1,4 +1,5 @@
 mod demo;
+mod playground;
 mod sample;
 mod vendors;
 

@@ -9,6 +9,8 @@ use greenroom_stand_ins::{
     Braze, Keep, Mixpanel, Received, Server, SportsData, SportsDb, Tmdb, TmdbData, Webhook,
 };
 
+use crate::playground::CROWD;
+
 pub struct StandIn {
     /// Its table in the settings, such as `destinations.braze`.
     pub table: String,
@@ -141,10 +143,13 @@ impl Vendors {
         self.stand_ins.iter().map(table).collect::<Vec<_>>().join("\n")
     }
 
-    /// Prints each event as it arrives.
+    /// Prints each event as it arrives, but for those of the console's made-up crowd.
     pub fn show_arrivals(&self) {
         let show = |vendor: &'static str| {
             move |event: &Received| {
+                if event.user_id.starts_with(CROWD) {
+                    return;
+                }
                 let about = event
                     .property("title")
                     .as_str()

@@ -3,6 +3,7 @@
 //! Nothing here knows SQL, HTTP or a vendor's protocol.
 
 mod actor;
+pub mod attention;
 pub mod catalog;
 pub mod delivery;
 mod error;

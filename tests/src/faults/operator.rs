@@ -70,7 +70,8 @@ pub async fn audit_tallies(stage: &Stage) {
     let Ok(differences) = differences.fetch_all(&stage.sql).await else { return };
     stage.journal.notes.add("audits of the ledger");
     for (name, pending, dead, in_doubt) in differences {
-        let evidence = format!("{name} is off by {pending} pending, {dead} dead, {in_doubt} in doubt");
+        let evidence =
+            format!("{name} is off by {pending} pending, {dead} dead, {in_doubt} in doubt");
         stage.journal.violations.add((check::LEDGER, evidence));
     }
 }

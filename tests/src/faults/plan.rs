@@ -50,7 +50,9 @@ impl fmt::Display for Node {
 pub enum Fault {
     Kill(Node),
     Freeze(Node),
-    RestartMySql { signal: &'static str },
+    RestartMySql {
+        signal: &'static str,
+    },
     CutConnections(Node),
     CutBeforeCommit(Node),
     /// The server commits, and the client never hears of it.

@@ -39,7 +39,8 @@ impl Report {
 
     /// Puts the faults' times and every violation beside the processes' logs.
     pub(super) fn keep_evidence(&mut self, journal: &Journal, folder: PathBuf) {
-        let faults = journal.faults.all().into_iter().map(|it| (it.span, format!("{:?}", it.fault)));
+        let faults =
+            journal.faults.all().into_iter().map(|it| (it.span, format!("{:?}", it.fault)));
         let stalls = journal.stalls.all().into_iter().map(|span| (span, "a stall".into()));
         let mut lines: Vec<_> =
             faults.chain(stalls).map(|(span, what)| format!("{span} {what}\n")).collect();

@@ -143,7 +143,10 @@ impl Stage {
         let reply = async {
             let response = request.send().await.ok()?;
             let status = response.status().as_u16();
-            Some((status, serde_json::from_slice(&response.bytes().await.ok()?).unwrap_or_default()))
+            Some((
+                status,
+                serde_json::from_slice(&response.bytes().await.ok()?).unwrap_or_default(),
+            ))
         };
         let reply = reply.await;
         let status = reply.as_ref().map(|(status, _)| *status);

@@ -138,7 +138,10 @@ async fn every_answer_has_the_policy_and_errors_are_pages() {
         (Visitor::new(&api.url).get("/console").await, 401),
     ];
     for (reply, status) in errors.into_iter().chain([(admin.get("/console").await, 200)]) {
-        assert_eq!((reply.status, reply.header("content-type")), (status, "text/html; charset=utf-8"));
+        assert_eq!(
+            (reply.status, reply.header("content-type")),
+            (status, "text/html; charset=utf-8")
+        );
         let policy = reply.header("content-security-policy");
         assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
         assert!(policy.contains("frame-ancestors 'none'"), "{policy}");

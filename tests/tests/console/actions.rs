@@ -9,7 +9,8 @@ const REPLAY: &str = "/console/dead-letters/replay";
 const DISCARD: &str = "/console/dead-letters/discard";
 
 async fn publish(api: &Api, kind: &str, users: &[&str]) {
-    let events: Vec<_> = users.iter().map(|user| json!({ "type": kind, "user_id": user })).collect();
+    let events: Vec<_> =
+        users.iter().map(|user| json!({ "type": kind, "user_id": user })).collect();
     api.publisher.post("/v1/events", json!({ "events": events })).await.expect(202);
 }
 
@@ -165,7 +166,9 @@ async fn a_correction_writes_only_what_was_edited_and_a_refused_one_keeps_the_ty
 
     let refused = admin.post(&page, &[("title", " "), ("description", "A long text")]).await;
     assert_eq!(refused.status, 422);
-    assert!(refused.text.contains("Title must not be blank") && refused.text.contains("A long text"));
+    assert!(
+        refused.text.contains("Title must not be blank") && refused.text.contains("A long text")
+    );
 
     let untouched = [("description", "Old"), ("shown_description", "Old")];
     let edited = [("tags", "cup\r\n\r\nrain, wind"), ("date", "2027-05-04T19:30")];

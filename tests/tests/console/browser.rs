@@ -43,7 +43,8 @@ async fn a_newcomer_watches_a_backlog_rise_and_drain() {
         browser.keys("/").await;
         browser.sees("Paste an event").await;
         browser.click("//nav/a[.='Catalog']").await;
-        let has_poster = "[...document.querySelectorAll('.poster img')].some(it => it.naturalWidth)";
+        let has_poster =
+            "[...document.querySelectorAll('.poster img')].some(it => it.naturalWidth)";
         eventually("a poster loads", async || browser.eval(has_poster).await == true).await;
 
         browser.become_a_phone().await;
@@ -91,7 +92,8 @@ async fn an_operator_signs_in_and_works_without_javascript() {
         browser.click("//input[@name='title']").await;
         browser.keys(&format!(" II{ENTER}")).await;
         browser.sees("Saved.").await;
-        let corrected = "[...document.querySelectorAll('[name=follow_source]')].map(it => it.value)";
+        let corrected =
+            "[...document.querySelectorAll('[name=follow_source]')].map(it => it.value)";
         assert_eq!(browser.eval(corrected).await, json!(["title"]));
 
         browser.click("//button[.='Sign out']").await;

@@ -79,7 +79,10 @@ impl Chromium {
     /// Waits for what `xpath` names, and returns its path in the session.
     pub async fn find(&self, xpath: &str) -> String {
         let found = self.command("/element", json!({ "using": "xpath", "value": xpath })).await;
-        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+        format!(
+            "/element/{}",
+            found.as_object().unwrap().values().next().unwrap().as_str().unwrap()
+        )
     }
 
     pub async fn sees(&self, words: &str) {
@@ -112,6 +115,7 @@ impl Chromium {
 
 fn on_path(program: &str) -> PathBuf {
     let folders = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&folders).map(|folder| folder.join(program)).find(|it| it.is_file());
+    let found =
+        env::split_paths(&folders).map(|folder| folder.join(program)).find(|it| it.is_file());
     found.unwrap_or_else(|| panic!("this needs {program} on PATH"))
 }

@@ -1,6 +1,6 @@
 //! The catalog, as a wall of posters.
 
-use axum::{Extension, extract::State};
+use axum::extract::State;
 use greenroom_domain::{
     catalog::{Item, ItemFilter, ItemType, Source},
     text,
@@ -8,7 +8,6 @@ use greenroom_domain::{
 use maud::{Markup, html};
 
 use super::{
-    Operator,
     fields::Fields,
     screen::Screen,
     sync_runs,
@@ -22,11 +21,7 @@ pub fn url(item: &Item) -> String {
     format!("{LIST}/{}", item.id)
 }
 
-pub async fn search(
-    State(app): State<App>,
-    Extension(actor): Operator,
-    fields: Fields,
-) -> Answer<Screen> {
+pub async fn search(State(app): State<App>, fields: Fields) -> Answer<Screen> {
     let text = |name| fields.get(name).map(String::from);
     let filter = ItemFilter {
         source: fields.parse("source")?,
@@ -36,8 +31,9 @@ pub async fn search(
         q: text("q"),
         ..ItemFilter::default()
     };
-    let is_filtered = ["q", "source", "type", "tag", "external_id"].into_iter().any(|name| text(name).is_some());
-    let items = app.catalog.list(&actor, filter, fields.page(36)?).await?;
+    let is_filtered =
+        ["q", "source", "type", "tag", "external_id"].into_iter().any(|name| text(name).is_some());
+    let items = app.catalog.list(filter, fields.page(36)?).await?;
     let sources = Source::ALL.iter().map(|source| (source, source_name(*source)));
     let types = ItemType::ALL.iter().map(|kind| (kind, type_name(*kind)));
     let body = html! {

@@ -9,7 +9,7 @@ use axum::{
 use chrono::{NaiveDate, NaiveDateTime};
 use greenroom_domain::{
     Error, Invalid,
-    catalog::{Correction, Field, Item, ItemType, Source},
+    catalog::{Correction, Field, Item, ItemId, ItemType, Source},
     text,
 };
 use maud::{Markup, html};
@@ -26,22 +26,18 @@ use crate::{App, extract::Id, problem::Answer};
 /// As `<input type="datetime-local">` has it.
 const MINUTES: &str = "%Y-%m-%dT%H:%M";
 
-pub async fn show(
-    State(app): State<App>,
-    Extension(actor): Operator,
-    Id(id): Id<String>,
-) -> Answer<Screen> {
-    Ok(page(&app.catalog.get(&actor, &id).await?, None))
+pub async fn show(State(app): State<App>, Id(id): Id<ItemId>) -> Answer<Screen> {
+    Ok(page(&app.catalog.get(id).await?, None))
 }
 
 pub async fn save(
     State(app): State<App>,
     Extension(actor): Operator,
-    Id(id): Id<String>,
+    Id(id): Id<ItemId>,
     fields: Fields,
 ) -> Answer<Response> {
-    let item = app.catalog.get(&actor, &id).await?;
-    let saved = async { app.catalog.correct(&actor, &id, correction(&item, &fields)?).await };
+    let item = app.catalog.get(id).await?;
+    let saved = async { app.catalog.correct(&actor, id, correction(&item, &fields)?).await };
     match saved.await {
         Ok(item) => Ok(Done::new(url(&item), "Saved.").into_response()),
         Err(Error::Invalid(invalid)) => {
@@ -55,15 +51,16 @@ pub async fn save(
 pub async fn delete(
     State(app): State<App>,
     Extension(actor): Operator,
-    Id(id): Id<String>,
+    Id(id): Id<ItemId>,
     fields: Fields,
 ) -> Answer<Response> {
     if !fields.is_confirmed() {
-        let question = format!("Delete “{}”?", app.catalog.get(&actor, &id).await?.title);
-        let consequences = html! { p { "It leaves the catalog for good: no sync brings it back." } };
+        let question = format!("Delete “{}”?", app.catalog.get(id).await?.title);
+        let consequences =
+            html! { p { "It leaves the catalog for good: no sync brings it back." } };
         return Ok(fields.ask(&question, consequences, "Delete").into_response());
     }
-    app.catalog.delete(&actor, &id).await?;
+    app.catalog.delete(&actor, id).await?;
     Ok(Done::new(LIST, "The item is deleted.").into_response())
 }
 

@@ -18,7 +18,8 @@ use crate::{App, problem::Answer};
 
 const PAGE: &str = "/console/events";
 const LIMIT: usize = 50;
-const NOT_KEPT: &str = "An event that was accepted leaves no record, unless its destination has keep_delivered set.";
+const NOT_KEPT: &str =
+    "An event that was accepted leaves no record, unless its destination has keep_delivered set.";
 
 pub fn anchor(id: &str) -> Markup {
     html! { a href=(link(PAGE, [("q", id)])) { code { (id) } } }

@@ -17,7 +17,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use crate::{App, middleware, openapi, problem::Problem};
+use crate::{App, console, middleware, openapi, problem::Problem};
 
 pub fn router(app: App, settings: &ApiSettings) -> Router {
     let (mut v1, description) = OpenApiRouter::with_openapi(openapi::Base::openapi())
@@ -42,6 +42,7 @@ pub fn router(app: App, settings: &ApiSettings) -> Router {
         .config(Config::default().validator_url("none"));
 
     ops::health_routes(app.upkeep.clone())
+        .merge(console::routes(&app))
         .merge(v1.with_state(app))
         .merge(docs)
         .fallback(no_such_route)

@@ -86,8 +86,10 @@ pub async fn contents(rig: &Rig, counts: [usize; 3], parents: usize) -> Result<T
     ] {
         let into = "contents (id, creator_id, title, version, created_us, updated_us,
             kind, parent_id, program_id, description, start_ms, end_ms)";
-        let select =
-            format!("{}, 'creator-1', '{TITLE}', 1, {NOW_US}, {NOW_US}, {own_columns}", id_sql("n"));
+        let select = format!(
+            "{}, 'creator-1', '{TITLE}', 1, {NOW_US}, {NOW_US}, {own_columns}",
+            id_sql("n")
+        );
         insert(rig, into, &select, range).await?;
     }
     Ok(tree)

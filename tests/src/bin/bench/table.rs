@@ -30,7 +30,9 @@ impl Table {
             Goal::AtMost(most) => (format!("{most}× or less"), verdict(ratio <= most)),
         };
         let (ours, baseline) = (Figure(ours), Figure(baseline));
-        println!("| {work} | {ours} {unit} | {baseline} {unit} | {ratio:.2}× | {goal} | {result} |");
+        println!(
+            "| {work} | {ours} {unit} | {baseline} {unit} | {ratio:.2}× | {goal} | {result} |"
+        );
     }
 
     pub fn under(&self, work: &str, unit: &str, ours: f64, limit: f64) {

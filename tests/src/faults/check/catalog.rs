@@ -78,7 +78,10 @@ async fn check_turns(sql: &MySqlPool, report: &mut Report) {
         report.count("catalog items written by syncs", written.len());
         if status.as_deref() != Some("running") || items != Some(written.len() as i64) {
             let wrote = written.len();
-            report.fail(ONE_SYNC, format!("run {run}, {status:?}, wrote {wrote} and counted {items:?}"));
+            report.fail(
+                ONE_SYNC,
+                format!("run {run}, {status:?}, wrote {wrote} and counted {items:?}"),
+            );
         }
         let this = Some((run, who));
         let began = written.first().copied().unwrap_or(seq);

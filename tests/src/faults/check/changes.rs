@@ -43,7 +43,8 @@ async fn publications(
 ) {
     let orders: HashSet<(u32,)> =
         rows(sql, "SELECT publication FROM witness.orders").await.into_iter().collect();
-    let remembered = "SELECT CAST(SUBSTRING_INDEX(SUBSTRING(event_id, 3), '-', 1) AS SIGNED), COUNT(*)
+    let remembered =
+        "SELECT CAST(SUBSTRING_INDEX(SUBSTRING(event_id, 3), '-', 1) AS SIGNED), COUNT(*)
                       FROM seen_ids WHERE event_id LIKE 'e-%' GROUP BY 1";
     let remembered: HashMap<i64, i64> = rows(sql, remembered).await.into_iter().collect();
 
@@ -57,10 +58,10 @@ async fn publications(
         compare(report, way, &format!("publication {number}"), answer, is_stored);
         if is_stored {
             report.count(format!("events committed: {way}"), events as usize);
-            committed.extend(
-                Place::all(number, events)
-                    .map(|place| (Change::Published(place), expected(place.kind(), &place.user()))),
-            );
+            committed
+                .extend(Place::all(number, events).map(|place| {
+                    (Change::Published(place), expected(place.kind(), &place.user()))
+                }));
         }
     }
 }

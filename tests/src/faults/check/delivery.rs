@@ -107,7 +107,8 @@ impl<'a> Deliveries<'a> {
     fn check_repeats(&self, change: &Change, copies: &[Arrival], report: &mut Report) {
         let (name, first) = (self.to.name(), copies[0]);
         let evidence = || {
-            let sent = copies.iter().map(|copy| format!("worker{} {}", copy.worker, clock(copy.at)));
+            let sent =
+                copies.iter().map(|copy| format!("worker{} {}", copy.worker, clock(copy.at)));
             format!("{name} got {change:?} from {}", sent.collect::<Vec<_>>().join(", "))
         };
         // Mixpanel merges copies with the same id, time, name and user. The last two are checked.

@@ -89,7 +89,8 @@ fn conclude(
     }
     let mut notice = format!("{past} {letters}.");
     if skipped > 0 {
-        notice += &format!(" Skipped {}: already gone, or of a removed destination.", number(skipped));
+        notice +=
+            &format!(" Skipped {}: already gone, or of a removed destination.", number(skipped));
     }
     Done::new(fields.back(LIST), notice).into_response()
 }

@@ -45,7 +45,8 @@ pub fn outcomes(trend: &Trend, range: Range) -> Markup {
     let (mut delivered, mut failed) = (String::new(), String::new());
     for (at, point) in (0..).zip(points()) {
         let (left, width) = ((f64::from(at) + 0.15) * step, step * 0.7);
-        let bar = |foot: f64, rise: f64| format!("M{left:.2} {foot:.1}v-{rise:.1}h{width:.2}v{rise:.1}z");
+        let bar =
+            |foot: f64, rise: f64| format!("M{left:.2} {foot:.1}v-{rise:.1}h{width:.2}v{rise:.1}z");
         // Failures stand on the axis, where even a few can be seen.
         let (bad, good) = (height(point.failed, top), height(point.delivered, top));
         failed += &bar(SIDE, bad);
@@ -58,7 +59,10 @@ pub fn outcomes(trend: &Trend, range: Range) -> Markup {
     };
     let bars = html! { path.bars.good d=(delivered) {} path.bars.bad d=(failed) {} };
     let tips = points().map(|point| {
-        tip(point, &format!("{} delivered, {} failed", number(point.delivered), number(point.failed)))
+        tip(
+            point,
+            &format!("{} delivered, {} failed", number(point.delivered), number(point.failed)),
+        )
     });
     figure(caption, top, range, bars, tips)
 }
@@ -113,7 +117,8 @@ fn tip(point: &TrendPoint, figures: &str) -> String {
 fn area(points: impl Iterator<Item = (f64, f64)>) -> Markup {
     let points: Vec<_> = points.collect();
     let left = points.first().map_or(0.0, |(left, _)| *left);
-    let line: String = points.iter().map(|(x, rise)| format!("{x:.1},{:.1} ", SIDE - rise)).collect();
+    let line: String =
+        points.iter().map(|(x, rise)| format!("{x:.1},{:.1} ", SIDE - rise)).collect();
     html! {
         polygon.area points={ (line) "100,100 " (format!("{left:.1}")) ",100" } {}
         polyline.line points=(line) {}

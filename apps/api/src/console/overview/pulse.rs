@@ -28,7 +28,8 @@ impl Pulse {
         let update = |status: &DestinationStatus| {
             let mut readings = earlier.remove(&status.name).unwrap_or_default();
             // One a second at most, however many people watch.
-            readings.retain(|old| now - old.at < Self::WINDOW && old.at.timestamp() < now.timestamp());
+            readings
+                .retain(|old| now - old.at < Self::WINDOW && old.at.timestamp() < now.timestamp());
             readings.push(Reading { at: now, backlog: status.pending });
             known.insert(status.name.clone(), readings.clone());
             readings

@@ -7,7 +7,10 @@ use axum::{
     extract::State,
     response::{IntoResponse, Response},
 };
-use greenroom_domain::catalog::{Source, sync::SyncRun};
+use greenroom_domain::catalog::{
+    Source,
+    sync::{RunId, SyncRun},
+};
 use maud::{Markup, html};
 
 pub use self::run::{STALE, again_button, show, stop_button, summary};
@@ -95,16 +98,16 @@ pub async fn start(
 pub async fn cancel(
     State(app): State<App>,
     Extension(actor): Operator,
-    Id(id): Id<String>,
+    Id(id): Id<RunId>,
 ) -> Answer<Done> {
-    let run = app.sync_runs.cancel(&actor, &id).await?;
+    let run = app.sync_runs.cancel(&actor, id).await?;
     Ok(Done::new(url(&run), "The run is cancelled. What it stored stays."))
 }
 
 pub async fn abandon(
     State(app): State<App>,
     Extension(actor): Operator,
-    Id(id): Id<String>,
+    Id(id): Id<RunId>,
     fields: Fields,
 ) -> Answer<Response> {
     if !fields.is_confirmed() {
@@ -113,6 +116,6 @@ pub async fn abandon(
         };
         return Ok(fields.ask("Abandon this run?", consequences, "Abandon").into_response());
     }
-    app.sync_runs.abandon(&actor, &id).await?;
+    app.sync_runs.abandon(&actor, id).await?;
     Ok(Done::new(fields.back(LIST), "The run is abandoned, and another can start.").into_response())
 }

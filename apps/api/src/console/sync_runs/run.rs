@@ -4,7 +4,7 @@ use axum::{Extension, extract::State};
 use greenroom_domain::{
     catalog::{
         Source,
-        sync::{FailedRecord, RunStatus, SyncRun, Trigger},
+        sync::{FailedRecord, RunId, RunStatus, SyncRun, Trigger},
     },
     time,
 };
@@ -30,14 +30,14 @@ pub const STALE: &str = "Its process has gone silent. No other run can start unt
 pub async fn show(
     State(app): State<App>,
     Extension(actor): Operator,
-    Id(id): Id<String>,
+    Id(id): Id<RunId>,
     fields: Fields,
 ) -> Answer<Screen> {
     let chosen = fields.get("reason");
-    let run = app.sync_runs.get(&actor, &id).await?;
-    let reasons = app.sync_runs.failure_reasons(&actor, &id).await?;
+    let run = app.sync_runs.get(&actor, id).await?;
+    let reasons = app.sync_runs.failure_reasons(&actor, id).await?;
     let failed =
-        app.sync_runs.failures(&actor, &id, chosen.map(String::from), fields.page(50)?).await?;
+        app.sync_runs.failures(&actor, id, chosen.map(String::from), fields.page(50)?).await?;
     let beside = html! {
         .actions {
             a.button.plain href=(LIST) { "All runs" }
@@ -125,8 +125,11 @@ pub fn is_active(run: &SyncRun) -> bool {
 }
 
 pub fn stop_button(run: &SyncRun, back: &str) -> Markup {
-    let (verb, class, label) =
-        if run.stale { ("abandon", "danger", "Abandon…") } else { ("cancel", "compact", "Cancel") };
+    let (verb, class, label) = if run.stale {
+        ("abandon", "danger", "Abandon…")
+    } else {
+        ("cancel", "compact", "Cancel")
+    };
     action(&format!("{}/{verb}", url(run)), class, label, &[("back", back)])
 }
 

@@ -34,7 +34,8 @@ impl Items {
         let rows = sqlx::query_as(select).fetch_all(&mut Bare::connect(rig).await?.0).await?;
         let mut items = Vec::new();
         for row in rows {
-            let (id, kind, external_id, rank, folded_title, title, description, url, tags_json) = row;
+            let (id, kind, external_id, rank, folded_title, title, description, url, tags_json) =
+                row;
             let tags = serde_json::from_str(String::as_str(&tags_json))?;
             items.push(Item {
                 id,
@@ -90,8 +91,9 @@ async fn look_up(sql: &mut Bare, chunk: &[Item]) -> Result<Vec<i64>> {
 
 async fn insert(sql: &mut Bare, chunk: &[Item], now: i64) -> Result<()> {
     let into = |target| QueryBuilder::<MySql>::new(format!("INSERT INTO {target} "));
-    let mut items =
-        into("catalog_items (id, source, type, external_id, rank_us, folded_title, last_synced_us)");
+    let mut items = into(
+        "catalog_items (id, source, type, external_id, rank_us, folded_title, last_synced_us)",
+    );
     items.push_values(chunk, |mut row, item| {
         row.push_bind(item.id).push("'tmdb'").push_bind(&item.kind).push_bind(&item.external_id);
         row.push_bind(item.rank).push_bind(&item.folded_title).push_bind(now);

@@ -18,7 +18,8 @@ pub struct Bare(MySqlConnection);
 impl Bare {
     pub async fn connect(rig: &Rig) -> Result<Self> {
         let options = MySqlConnectOptions::from_str(&rig.database().url)?;
-        let mut bare = Self(options.charset("utf8mb4").disable_statement_logging().connect().await?);
+        let mut bare =
+            Self(options.charset("utf8mb4").disable_statement_logging().connect().await?);
         bare.run("SET SESSION transaction_isolation = 'READ-COMMITTED'").await?;
         Ok(bare)
     }

@@ -77,7 +77,8 @@ async fn consume(mut sql: Bare, destination: u8, events: usize) -> Result<()> {
             sleep(Duration::from_millis(5)).await;
             continue;
         }
-        let (table, ids) = ("jobs FORCE INDEX (PRIMARY)", id_list(jobs.iter().map(|job| job.get(0))));
+        let (table, ids) =
+            ("jobs FORCE INDEX (PRIMARY)", id_list(jobs.iter().map(|job| job.get(0))));
         sql.run(format!(
             "UPDATE {table} SET lease = {now}, due_us = {now} + 30000000, attempts = attempts + 1
              WHERE id IN ({ids});

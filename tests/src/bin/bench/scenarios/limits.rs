@@ -76,7 +76,8 @@ fn extreme_rates(vendor: &Server) -> Result<[f64; 2]> {
 fn fewest_and_most(mut arrivals: Vec<Instant>) -> Option<[usize; 2]> {
     arrivals.sort();
     let last = *arrivals.last()?;
-    let from = |place: usize| arrivals[place..].partition_point(|at| *at < arrivals[place] + WINDOW);
+    let from =
+        |place: usize| arrivals[place..].partition_point(|at| *at < arrivals[place] + WINDOW);
     let whole = (0..arrivals.len()).filter(|place| arrivals[*place] + WINDOW <= last);
     Some([whole.map(from).min()? - 1, (0..arrivals.len()).map(from).max()?])
 }
@@ -88,7 +89,8 @@ mod tests {
     #[test]
     fn a_gap_and_a_burst_are_found_wherever_they_lie() {
         let start = Instant::now();
-        let at = |times: &[u64]| times.iter().map(|ms| start + Duration::from_millis(*ms)).collect();
+        let at =
+            |times: &[u64]| times.iter().map(|ms| start + Duration::from_millis(*ms)).collect();
         let arrivals = at(&[0, 900, 1_800, 2_700, 5_600, 6_500, 6_501, 6_502, 6_503]);
         assert_eq!(fewest_and_most(arrivals), Some([1, 5]));
         assert_eq!(fewest_and_most(at(&[0, 2_999])), None);

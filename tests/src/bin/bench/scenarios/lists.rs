@@ -58,7 +58,12 @@ impl Read {
             Expect::NoItems => items == Some(0),
             Expect::Html => page.is_null(),
         };
-        ensure!(is_right, "{} gave {items:?} items and the cursor {}", self.path, page["next_cursor"]);
+        ensure!(
+            is_right,
+            "{} gave {items:?} items and the cursor {}",
+            self.path,
+            page["next_cursor"]
+        );
         Ok(())
     }
 }
@@ -83,7 +88,10 @@ impl<'a> Pair<'a> {
     async fn compare(&self, [on_large, on_small]: [&Read; 2], goal: Goal) {
         let ([large, small], [many, few]) = (&self.apis, self.stocks.map(|it| grouped(it.rows)));
         let round = async || {
-            Ok([on_large.median_milliseconds(large).await?, on_small.median_milliseconds(small).await?])
+            Ok([
+                on_large.median_milliseconds(large).await?,
+                on_small.median_milliseconds(small).await?,
+            ])
         };
         let work = format!("{}: {many} rows, beside {few}", on_large.work);
         match self.bench.medians(round).await {
@@ -148,7 +156,11 @@ async fn last_pages(stock: &Stock) -> Result<Vec<Read>> {
         ("Last page of dead letters", "dead-letters".into(), falling.to_string()),
         ("Last page of deliveries", "deliveries".into(), falling.to_string()),
         ("Last page of sync runs", "sync-runs".into(), id(falling).to_string()),
-        ("Last page of failed records", format!("sync-runs/{first}/failures"), (rows - PAGE).to_string()),
+        (
+            "Last page of failed records",
+            format!("sync-runs/{first}/failures"),
+            (rows - PAGE).to_string(),
+        ),
     ];
     let read = |(work, list, cursor)| {
         Read::new(work, format!("/v1/{list}?limit={PAGE}&cursor={cursor}"), Expect::LastPage)

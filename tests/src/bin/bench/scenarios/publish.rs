@@ -96,7 +96,8 @@ pub async fn guarantees(bench: &Bench) -> Result<()> {
     for (place, (events, each)) in loads.into_iter().enumerate() {
         for (guarantee, own) in GUARANTEES.iter().zip(rates.chunks(loads.len())).skip(1) {
             let (events, each) = (grouped(events), grouped(each));
-            let work = format!("`{guarantee}` beside the outbox: {events} events, {each} a request");
+            let work =
+                format!("`{guarantee}` beside the outbox: {events} events, {each} a request");
             bench.table.compare(&work, "events/s", [own[place], rates[place]], Goal::None);
         }
     }

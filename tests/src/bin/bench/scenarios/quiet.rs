@@ -41,9 +41,10 @@ pub async fn latency(bench: &Bench) -> Result<()> {
             asked.insert(creator.json()?["id"].take(), at);
         }
         rig.settled(VENDORS, CREATES).await?;
-        let waits = [rig.braze.events(), rig.mixpanel.events()].into_iter().flatten().map(|event| {
-            Some(milliseconds(event.at - *asked.get(&event.property("content_id"))?))
-        });
+        let waits = [rig.braze.events(), rig.mixpanel.events()]
+            .into_iter()
+            .flatten()
+            .map(|event| Some(milliseconds(event.at - *asked.get(&event.property("content_id"))?)));
         Ok([waits.collect::<Option<Samples>>().context("an event of no create arrived")?.p99()])
     };
     let [p99] = bench.medians(round).await?;
@@ -55,7 +56,8 @@ pub async fn idle(bench: &Bench) -> Result<()> {
     let (rig, catalog) = (bench.rig().await?, Catalog::of(1).await?);
     let worker = rig.deployment.worker(&(rig.settings(VENDORS, "") + &catalog.settings())).await;
     let totals = async || {
-        let questions = "SELECT CAST(variable_value AS SIGNED) FROM performance_schema.global_status
+        let questions =
+            "SELECT CAST(variable_value AS SIGNED) FROM performance_schema.global_status
                          WHERE variable_name = 'Questions'";
         anyhow::Ok((usage::cpu_seconds(worker.id())?, rig.database().number(questions).await))
     };
