@@ -69,8 +69,9 @@ impl Pacer {
             stretch.next += missed;
             stretch.left = stretch.left.saturating_sub(missed);
             if stretch.left < cost {
-                let wanted = cost * self.waiting.load(Ordering::Relaxed);
-                let length = wanted.min(Self::BULK).max(cost);
+                // Whole turns only: nobody could use a remainder.
+                let fitting = Self::BULK.div_duration_f64(cost) as u32;
+                let length = cost * self.waiting.load(Ordering::Relaxed).min(fitting).max(1);
                 let wait = self.timeline.reserve(length).await?;
                 if !wait.is_zero() {
                     stretch.next = stretch.next.max(Instant::now() + wait);

@@ -8,6 +8,8 @@ use crate::{
 
 const BACKLOG: &str = "//*[@id='to-braze']//*[@class='backlog']";
 
+const FIRST_ITEM: &str = "document.querySelector('a[href^=\"/console/catalog/\"]').pathname";
+
 async fn press(browser: &Chromium, control: &str, button: &str) {
     browser.click(&format!("//form[@aria-label='{control}']//button[.='{button}']")).await;
 }
@@ -47,8 +49,10 @@ async fn a_newcomer_watches_a_backlog_rise_and_drain() {
             "[...document.querySelectorAll('.poster img')].some(it => it.naturalWidth)";
         eventually("a poster loads", async || browser.eval(has_poster).await == true).await;
 
+        let item = browser.eval(FIRST_ITEM).await;
         browser.become_a_phone().await;
-        for page in ["/events?q=x", "/dead-letters", "/sync-runs", "/catalog", "/catalog/1", ""] {
+        let item = item.as_str().unwrap().trim_start_matches("/console");
+        for page in ["/events?q=x", "/dead-letters", "/sync-runs", "/catalog", item, ""] {
             browser.open(&format!("{}/console{page}", sandbox.url)).await;
             assert_eq!(browser.eval("document.documentElement.scrollWidth").await, 360, "{page}");
         }
@@ -88,7 +92,8 @@ async fn an_operator_signs_in_and_works_without_javascript() {
         browser.keys(&format!("{TAB}{ENTER}")).await;
         browser.sees("Discarded 1 dead letter.").await;
 
-        browser.open(&format!("{}/console/catalog/1", sandbox.url)).await;
+        browser.open(&format!("{}/console/catalog", sandbox.url)).await;
+        browser.click("//a[starts-with(@href, '/console/catalog/')]").await;
         browser.click("//input[@name='title']").await;
         browser.keys(&format!(" II{ENTER}")).await;
         browser.sees("Saved.").await;

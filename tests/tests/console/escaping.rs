@@ -56,7 +56,7 @@ async fn titles_stay_text_and_only_a_web_address_becomes_an_image() {
 
     // An admin cannot write these, but a source can.
     for url in ["javascript:alert(1)", "data:image/svg+xml,x", "//localhost/x.png"] {
-        let change = format!("UPDATE catalog_items SET thumbnail_url = '{url}'");
+        let change = format!("UPDATE catalog_details SET thumbnail_url = '{url}'");
         deployment.database.execute(&change).await;
         for path in pages {
             let page = admin.page(path).await;

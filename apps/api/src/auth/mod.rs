@@ -25,7 +25,7 @@ pub struct Authenticator {
     settings: AuthSettings,
 }
 
-/// What a valid token says.
+/// What a valid token says. It has at least one role.
 pub struct Identity {
     subject: String,
     roles: Vec<Role>,
@@ -76,7 +76,13 @@ impl Authenticator {
         };
         check_required("sub", &subject, MAX_ID)
             .map_err(|invalid| unauthorized(format!("the token's {invalid}")))?;
-        Ok(Identity { subject, roles: self.roles(&claims) })
+        let roles = self.roles(&claims);
+        if roles.is_empty() {
+            let claim = &self.settings.role_claim;
+            let detail = format!("the token's {claim} claim must name creator, publisher or admin");
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        Ok(Identity { subject, roles })
     }
 
     fn validation(&self, algorithm: Algorithm) -> Validation {

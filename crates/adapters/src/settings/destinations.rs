@@ -13,7 +13,7 @@ use greenroom_domain::{
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use super::values::{List, RetrySettings, Span, credential, rate_limit, web_url};
+use super::values::{List, RetrySettings, Span, credential, number, rate_limit, web_url};
 use crate::destinations::{Braze, Mixpanel, MixpanelAuth, Renames, SigningKey, Webhook};
 
 #[derive(Deserialize)]
@@ -26,8 +26,11 @@ pub(super) struct DestinationTable {
     guarantee: Option<String>,
     duplicates: Option<String>,
     timeout: Option<Span>,
+    #[serde(default, deserialize_with = "number")]
     concurrency: Option<usize>,
+    #[serde(default, deserialize_with = "number")]
     queue_size: Option<usize>,
+    #[serde(default, deserialize_with = "number")]
     rate_limit: Option<f64>,
     #[serde(default)]
     retry: RetrySettings,

@@ -18,7 +18,7 @@ use greenroom_domain::{
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use self::values::{List, Span};
+use self::values::{List, Span, number};
 pub use self::{auth::AuthSettings, layers::Layers};
 use crate::db::DatabaseConfig;
 
@@ -90,6 +90,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct DatabaseTable {
     url: Option<SecretString>,
+    #[serde(default, deserialize_with = "number")]
     max_connections: Option<u32>,
 }
 
@@ -99,6 +100,7 @@ struct ApiTable {
     listen: Option<Address>,
     ops_listen: Option<Address>,
     cors_origins: Option<List>,
+    #[serde(default, deserialize_with = "number")]
     max_requests: Option<usize>,
     shutdown_grace: Option<Span>,
 }

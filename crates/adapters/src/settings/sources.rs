@@ -13,7 +13,7 @@ use greenroom_domain::{
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use super::values::{List, RetrySettings, Span, credential, rate_limit, web_url};
+use super::values::{List, RetrySettings, Span, credential, number, rate_limit, web_url};
 use crate::sources::{self, Credential, SportsDb, SportsDbConfig, Tmdb, TmdbConfig};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +26,7 @@ pub struct SyncSettings {
     retry: RetrySettings,
     abandon_after: Option<Span>,
     keep_runs: Option<Span>,
+    #[serde(default, deserialize_with = "number")]
     max_records: Option<u64>,
 }
 
@@ -87,8 +88,10 @@ struct TmdbSettings {
     fallback_language: Option<String>,
     original_languages: List,
     lists: Option<List>,
+    #[serde(default, deserialize_with = "number")]
     max_pages: Option<u64>,
     timeout: Option<Span>,
+    #[serde(default, deserialize_with = "number")]
     rate_limit: Option<f64>,
     on_existing: Option<String>,
 }
@@ -167,6 +170,7 @@ struct SportsDbSettings {
     leagues: List,
     seasons: List,
     timeout: Option<Span>,
+    #[serde(default, deserialize_with = "number")]
     rate_limit: Option<f64>,
     on_existing: Option<String>,
 }

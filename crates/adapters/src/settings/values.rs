@@ -1,6 +1,6 @@
 //! The kinds of value that several settings share.
 
-use std::{fmt, ops::Deref, time::Duration};
+use std::{fmt, ops::Deref, str::FromStr, time::Duration};
 
 use greenroom_domain::{Invalid, RetryPolicy};
 use secrecy::{ExposeSecret, SecretString};
@@ -83,12 +83,22 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
+/// Reads a number from its text. Left to itself, the library takes `true` for 1 and rounds 2.5.
+pub fn number<'de, T: FromStr, D: Deserializer<'de>>(value: D) -> Result<Option<T>, D::Error> {
+    let takes_fractions = "0.5".parse::<T>().is_ok();
+    let kind = if takes_fractions { "a number" } else { "a whole number, and not negative" };
+    let parsed = String::deserialize(value)?.trim().parse();
+    parsed.map(Some).map_err(|_| de::Error::custom(format!("must be {kind}")))
+}
+
 /// A `retry` table. Keys that are left out keep their defaults.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RetrySettings {
+    #[serde(default, deserialize_with = "number")]
     attempts: Option<u32>,
     delay: Option<Span>,
+    #[serde(default, deserialize_with = "number")]
     multiplier: Option<f64>,
     max_delay: Option<Span>,
 }

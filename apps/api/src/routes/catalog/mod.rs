@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<App> {
     ))
 }
 
-/// Search the catalog, latest date first; any token may
+/// Search the catalog, latest date first; any role may
 #[utoipa::path(get, path = "/v1/catalog", tag = "catalog", params(CatalogQuery),
     responses((status = 200, description = "A page", body = Page<Item>)))]
 async fn list_catalog(
@@ -38,7 +38,7 @@ async fn list_catalog(
     Ok(Json(app.catalog.list(filter, page).await?))
 }
 
-/// Read an item; any token may
+/// Read an item; any role may
 #[utoipa::path(get, path = "/v1/catalog/{id}", tag = "catalog", params(("id" = String, Path)),
     responses((status = 200, description = "The item", body = Item)))]
 async fn get_catalog_item(

@@ -194,7 +194,11 @@ async fn a_vendor_that_fails_half_at_random_makes_no_dead_letter() {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut rig =
                 Rig::start(destination, move |_| failure(kind).filter(|_| random.bool())).await;
-            rig.publish_and_wait(300, HOUR / 4).await;
+            rig.publish_and_wait(300, Duration::ZERO).await;
+            let deadline = Instant::now() + HOUR / 4;
+            while rig.calls.accepted().len() < 300 && Instant::now() < deadline {
+                sleep(Duration::from_secs(5)).await;
+            }
             assert_eq!(
                 (rig.dead(), rig.calls.accepted().len()),
                 (vec![], 300),
