@@ -13,6 +13,7 @@ fn a_bad_source_setting_is_refused_by_its_full_name() {
         ("tmdb", "lists", json!("movies/popular")),
         ("tmdb", "lists", json!("discover/tv?with_genre=18")),
         ("tmdb", "lists", json!("discover/tv?first_air_date.gte=2020")),
+        ("tmdb", "lists", json!("discover/tv?first_air_date.gte=2020-1-5")),
         ("tmdb", "max_page", json!(5)),
         ("tmdb", "max_pages", json!(501)),
         ("tmdb", "rate_limit", json!(-1)),

@@ -86,6 +86,7 @@ async fn a_stale_token_settles_and_renews_nothing() {
 
     store.renew(vec![stale.token], stale.rows.clone(), HOUR).await.unwrap();
     let current = lease(&store, 1, HOUR).await.remove(0);
+    assert_eq!(current.batch.history.attempts, 2, "each lease that ran out counts");
     assert_eq!(deliver(&store, &[stale, second, current]).await, [false, false, true]);
     assert_eq!(totals(&store).await, [0, 10, 0]);
 }
@@ -225,4 +226,41 @@ async fn a_transaction_that_loses_a_deadlock_is_repeated() {
     };
     assert_eq!(tokio::join!(submit(&store, &["a", "b"]), close_the_circle).0, 0);
     assert_eq!(database.count("outbox_events").await, 2);
+}
+
+/// Inserts so many rows, with `n` counting from 1. Neither database has another way in common.
+async fn insert_rows(database: &TestDatabase, into: &str, select: &str, rows: usize) {
+    let numbers = format!(
+        "WITH RECURSIVE r (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM r WHERE i < 199)
+         SELECT a.i * 200 + b.i + 1 AS n FROM r a, r b ORDER BY 1 LIMIT {rows}"
+    );
+    database.execute(&format!("INSERT INTO {into} SELECT {select} FROM ({numbers}) AS t")).await;
+}
+
+#[tokio::test]
+async fn a_large_count_of_unrouted_events_follows_both_inserts_and_routing() {
+    let database = TestDatabase::new().await;
+    let store = database.store();
+    let unrouted = async || -> u64 {
+        store.backlog().await.unwrap().unrouted.iter().map(|rows| rows.count).sum()
+    };
+    let into = "outbox_events (type, user_id)";
+    insert_rows(&database, into, "'a', n", 12_000).await;
+    assert_eq!((unrouted().await, unrouted().await), (12_000, 12_000));
+    insert_rows(&database, into, "'b', n", 7).await;
+    assert_eq!((unrouted().await, unrouted().await), (12_007, 12_007));
+    store.route(100).await.unwrap();
+    assert_eq!(unrouted().await, 11_907);
+}
+
+#[tokio::test]
+async fn old_tallies_are_folded_however_many_newer_ones_there_are() {
+    let database = TestDatabase::new().await;
+    let into = "tallies (destination, minute, pending, delivered, failed, dead, in_doubt)";
+    insert_rows(&database, into, "'old', n, 0, 1, 0, 0, 0", 300).await;
+    let recent = format!("n, {}, 0, 1, 0, 0, 0", chrono::Utc::now().timestamp() / 60);
+    insert_rows(&database, into, &recent, 21_000).await;
+    database.store().fold_tallies().await.unwrap();
+    assert_eq!(database.count("tallies WHERE destination = 'old' AND delivered = 300").await, 1);
+    assert_eq!(database.count("tallies").await, 21_001);
 }

@@ -1,14 +1,14 @@
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use greenroom_domain::Invalid;
-use sea_orm::{SqlxMySqlConnector, SqlxSqliteConnector};
+use sea_orm::{DatabaseConnection, SqlxMySqlConnector, SqlxSqliteConnector};
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Executor,
     mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions},
 };
 
-use super::{Database, Dialect};
+use super::{Database, Dialect, Sql};
 
 /// Where the database is. It has no `Debug`, because it holds the password.
 #[derive(Clone)]
@@ -130,8 +130,7 @@ impl Database {
                 Box::pin(async move { connection.execute(session).await.map(drop) })
             })
             .connect_lazy_with(options.charset("utf8mb4").disable_statement_logging());
-        let pool = SqlxMySqlConnector::from_sqlx_mysql_pool(pool);
-        Self { pool, creations: Arc::default(), dialect: Dialect::MySql, sqlite_writer: None }
+        Self::on(SqlxMySqlConnector::from_sqlx_mysql_pool(pool))
     }
 
     fn open_sqlite(options: SqliteConnectOptions, config: &DatabaseConfig) -> Self {
@@ -144,12 +143,12 @@ impl Database {
             .max_connections(config.max_connections.min(8))
             .test_before_acquire(false)
             .connect_lazy_with(options);
-        let pool = SqlxSqliteConnector::from_sqlx_sqlite_pool(pool);
-        Self {
-            pool,
-            creations: Arc::default(),
-            dialect: Dialect::Sqlite,
-            sqlite_writer: Some(Arc::default()),
-        }
+        Self::on(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool))
+    }
+
+    fn on(pool: DatabaseConnection) -> Self {
+        let dialect = pool.dialect();
+        let sqlite_writer = (dialect == Dialect::Sqlite).then(Arc::default);
+        Self { pool, dialect, creations: Arc::default(), census: Arc::default(), sqlite_writer }
     }
 }

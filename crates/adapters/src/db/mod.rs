@@ -23,6 +23,7 @@ pub struct Database {
     pool: DatabaseConnection,
     dialect: Dialect,
     creations: Arc<studio::Creations>,
+    census: Arc<delivery::Census>,
     /// SQLite has one writer at a time. Queueing here is fair, and its own busy-wait is not.
     sqlite_writer: Option<Arc<Mutex<()>>>,
 }

@@ -1,10 +1,16 @@
 //! Plain SQL through sea-orm, for statements whose locks and plans matter. Outside text always
 //! travels as a bound value.
 
-use std::{fmt::Write, time::Duration};
+use std::{
+    fmt::{Display, Write},
+    str::FromStr,
+    time::Duration,
+};
 
 use greenroom_domain::{Error, PageRequest};
-use sea_orm::{ConnectionTrait, DbBackend, DbErr, FromQueryResult, Statement, TryGetable, Value};
+use sea_orm::{
+    ConnectionTrait, DbBackend, DbErr, FromQueryResult, QueryResult, Statement, TryGetable, Value,
+};
 use uuid::Uuid;
 
 use super::{DbError, DbResult, Dialect};
@@ -39,12 +45,20 @@ pub trait Sql: ConnectionTrait {
         Ok(answered(self.execute_raw(self.statement(sql, values))).await?.rows_affected())
     }
 
+    async fn raw_rows(
+        &self,
+        sql: impl Into<String>,
+        values: Vec<Value>,
+    ) -> DbResult<Vec<QueryResult>> {
+        answered(self.query_all_raw(self.statement(sql, values))).await
+    }
+
     async fn rows<Row: FromQueryResult>(
         &self,
         sql: impl Into<String>,
         values: Vec<Value>,
     ) -> DbResult<Vec<Row>> {
-        let rows = answered(self.query_all_raw(self.statement(sql, values))).await?;
+        let rows = self.raw_rows(sql, values).await?;
         rows.into_iter().map(|row| Ok(Row::from_query_result(&row, "")?)).collect()
     }
 
@@ -54,7 +68,7 @@ pub trait Sql: ConnectionTrait {
         sql: impl Into<String>,
         values: Vec<Value>,
     ) -> DbResult<Vec<T>> {
-        let rows = answered(self.query_all_raw(self.statement(sql, values))).await?;
+        let rows = self.raw_rows(sql, values).await?;
         rows.into_iter().map(|row| Ok(row.try_get_by_index(0)?)).collect()
     }
 
@@ -205,6 +219,11 @@ impl Conditions {
     pub fn sql(&self) -> String {
         if self.clauses.is_empty() { "TRUE".into() } else { self.clauses.join(" AND ") }
     }
+}
+
+/// A stored name, as the variant that has it.
+pub fn parse<T: FromStr<Err: Display>>(stored: &str) -> DbResult<T> {
+    stored.parse().map_err(DbError::corrupt)
 }
 
 pub fn micros(duration: Duration) -> i64 {

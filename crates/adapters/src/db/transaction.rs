@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use greenroom_domain::{Error, Result, RetryPolicy};
-use sea_orm::{DatabaseTransaction, SqliteTransactionMode, TransactionOptions, TransactionTrait};
+use sea_orm::{
+    DatabaseTransaction, SqliteTransactionMode, TransactionOptions, TransactionTrait, Value,
+};
 use tokio::sync::MutexGuard;
 use tracing::Instrument;
 
-use super::{Database, DbError, DbResult};
+use super::{Database, DbError, DbResult, Sql};
 
 pub type Txn = DatabaseTransaction;
 
@@ -80,14 +82,18 @@ impl Database {
     }
 
     /// One statement that commits by itself, so that a frozen process cannot sit on its locks.
-    /// Returns how many rows it matched.
-    pub(super) async fn write(
-        &self,
-        sql: impl Into<String> + Send,
-        values: Vec<sea_orm::Value>,
-    ) -> Result<u64> {
-        use super::Sql;
-        let _writer = self.writer_turn().await;
-        Ok(self.pool.run(sql, values).await?)
+    /// It is repeated after a deadlock. Returns how many rows it matched.
+    pub(super) async fn write(&self, sql: impl Into<String>, values: Vec<Value>) -> Result<u64> {
+        let (sql, _writer) = (sql.into(), self.writer_turn().await);
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match self.pool.run(&sql, values.clone()).await {
+                Err(DbError::Contended(_)) if attempts < REPEATS.attempts => {
+                    tokio::time::sleep(REPEATS.backoff(attempts)).await;
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 }

@@ -92,20 +92,16 @@ impl Braze {
         if !accepted && receipt.refused() == 0 {
             return Err(self.http.failure(FailureKind::Refused, status, body));
         }
-        if accepted && !unplaced.is_empty() {
+        let unnamed = (sent - receipt.refused()) as u64;
+        if accepted && !unplaced.is_empty() && reply.events_processed != Some(unnamed) {
+            // Sending them again would double those that it did take.
             let reasons = unplaced.join("; ");
-            if reply.events_processed == Some(0) {
-                return Ok(Receipt::uniform(status.as_u16(), sent, Verdict::Refused(reasons)));
-            }
-            // Sending the request again would double the events that it did take.
-            let (processed, reasons) =
-                (reply.events_processed, greenroom_domain::text::one_line(&reasons, 400));
-            tracing::warn!(
-                sent,
-                processed,
-                reasons,
-                "Braze reported errors without saying of which events"
-            );
+            receipt.withdraw_acceptance(&match (reply.events_processed, unnamed) {
+                (Some(0), _) | (_, 1) => Verdict::Refused(reasons),
+                _ => Verdict::InDoubt(format!(
+                    "Braze refused some events of the request, and did not say which: {reasons}"
+                )),
+            });
         }
         Ok(receipt)
     }

@@ -140,9 +140,7 @@ impl Mixpanel {
                 &[b"not Mixpanel's success reply: ", body].concat(),
             )),
             _ => {
-                let unconfirmed =
-                    receipt.verdicts.iter_mut().filter(|verdict| **verdict == Verdict::Accepted);
-                unconfirmed.for_each(|verdict| *verdict = Verdict::NotTaken);
+                receipt.withdraw_acceptance(&Verdict::NotTaken);
                 Ok(receipt)
             }
         }

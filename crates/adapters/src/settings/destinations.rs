@@ -103,7 +103,9 @@ impl DestinationTable {
     /// One arm for each kind of destination.
     fn connect(&mut self) -> Result<Connected, Invalid> {
         let url = web_url("url", self.url.expose_secret())?;
-        let timeout = Span::or(self.timeout, "timeout", Duration::from_secs(10))?;
+        // Standard Webhooks advises from 15 to 30 s.
+        let usual_timeout = Duration::from_secs(if self.kind == "webhook" { 15 } else { 10 });
+        let timeout = Span::or(self.timeout, "timeout", usual_timeout)?;
         let renames = self.renames()?;
         Ok(match &*self.kind {
             "braze" => Connected {

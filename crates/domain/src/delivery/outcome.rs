@@ -86,6 +86,9 @@ impl Outcome {
         let mut not_taken = Vec::new();
         let mut verdicts = receipt.verdicts.iter();
         for event in batch.events {
+            let letter = |state, reason| {
+                NewDeadLetter::new(state, &format!("HTTP {status}: {reason}"), attempts, &*event)
+            };
             match verdicts.next().unwrap_or(&Verdict::NotTaken) {
                 Verdict::Accepted => {
                     outcome.delivered += 1;
@@ -100,16 +103,8 @@ impl Outcome {
                         expires_at: now + kept,
                     }));
                 }
-                Verdict::Refused(reason) => {
-                    let reason = format!("HTTP {status}: {reason}");
-                    outcome.failed += 1;
-                    outcome.dead_letters.push(NewDeadLetter::new(
-                        DeadState::Rejected,
-                        &reason,
-                        attempts,
-                        &*event,
-                    ));
-                }
+                Verdict::Refused(reason) => outcome.park(letter(DeadState::Rejected, reason)),
+                Verdict::InDoubt(reason) => outcome.park(letter(DeadState::InDoubt, reason)),
                 Verdict::NotTaken => not_taken.push(event),
             }
         }
@@ -121,6 +116,11 @@ impl Outcome {
             });
         }
         outcome
+    }
+
+    fn park(&mut self, letter: NewDeadLetter) {
+        self.failed += 1;
+        self.dead_letters.push(letter);
     }
 
     /// `batch`'s history counts the request that failed, but not yet its failure.

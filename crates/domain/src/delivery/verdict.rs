@@ -11,6 +11,8 @@ pub enum Verdict {
     Accepted,
     /// Named by the vendor, with its reason.
     Refused(String),
+    /// Some event of the request was refused for this reason, and the vendor does not say which.
+    InDoubt(String),
     /// Left out because others in the request were refused. It is sent again.
     NotTaken,
 }
@@ -28,6 +30,12 @@ impl Receipt {
             None => return false,
         }
         true
+    }
+
+    /// Changes the verdict on each event that is taken to be accepted.
+    pub fn withdraw_acceptance(&mut self, instead: &Verdict) {
+        let accepted = self.verdicts.iter_mut().filter(|verdict| **verdict == Verdict::Accepted);
+        accepted.for_each(|verdict| *verdict = instead.clone());
     }
 
     pub fn refused(&self) -> usize {

@@ -50,6 +50,7 @@ fn meaning(answer: Result<Receipt, Failure>) -> String {
     let word = |verdict: &Verdict| match verdict {
         Verdict::Accepted => "done".into(),
         Verdict::Refused(reason) => format!("refused({reason})"),
+        Verdict::InDoubt(_) => "doubt".into(),
         Verdict::NotTaken => "again".into(),
     };
     match answer {

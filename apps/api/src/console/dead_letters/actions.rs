@@ -35,7 +35,7 @@ pub async fn replay(
     };
     let (dry_run, scope) = (may_double && !fields.is_confirmed(), scope(&selection));
     let affected = app.operations.replay(&actor, selection, dry_run).await?;
-    let risk = "An event in doubt may have arrived already, at a destination that must never get one twice.";
+    let risk = "An event in doubt may have arrived already, and would then arrive twice.";
     Ok(conclude(&fields, affected, ("Replay", "Replayed"), risk, scope))
 }
 

@@ -1,6 +1,6 @@
 //! An entry, as rows of three tables. Each function is a fixed number of statements.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use futures::future::BoxFuture;
 use greenroom_domain::{
@@ -167,10 +167,17 @@ struct KeyRow {
 
 /// The id of each key that is stored, deleted or not.
 pub async fn look_up(db: &impl Sql, keys: &[&ItemKey]) -> DbResult<Vec<Option<ItemId>>> {
-    let index = db.dialect().by_index("catalog_identity");
+    let names = |name: fn(&ItemKey) -> &'static str| {
+        let distinct: BTreeSet<_> = keys.iter().map(|key| name(key)).collect();
+        Vec::from_iter(distinct).join("','")
+    };
+    let (sources, types) = (names(|key| key.source.as_str()), names(|key| key.item_type.as_str()));
+    // With a part of the key left open, MySQL trusts its statistics. Those of a table that was
+    // just filled say that it is nearly empty, and then every chunk reads the whole index.
     let select = format!(
-        "SELECT id, source, type AS item_type, external_id FROM catalog_items {index}
-         WHERE external_id IN"
+        "SELECT id, source, type AS item_type, external_id FROM catalog_items {}
+         WHERE source IN ('{sources}') AND type IN ('{types}') AND external_id IN",
+        db.dialect().by_index("catalog_identity")
     );
     let external_ids = keys.iter().map(|key| key.external_id.as_str().into()).collect();
     let rows: Vec<KeyRow> = db.rows_in(&select, external_ids, "").await?;

@@ -6,15 +6,9 @@ mod listing;
 mod runs;
 mod sync;
 
-use std::{fmt::Display, str::FromStr};
-
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{DbError, DbResult};
-
-fn parse<T: FromStr<Err: Display>>(name: &str) -> DbResult<T> {
-    name.parse().map_err(DbError::corrupt)
-}
+use super::{DbError, DbResult, sql::parse};
 
 fn from_json<T: DeserializeOwned>(json: &str) -> DbResult<T> {
     serde_json::from_str(json).map_err(DbError::corrupt)

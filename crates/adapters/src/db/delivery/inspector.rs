@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use greenroom_domain::{
     Page, PageRequest, Result,
     delivery::{
-        Backlog, Delivery, DestinationRecord, Event, EventFilter, Process, Tally, Unrouted,
-        WaitingEvent, ports::Inspector,
+        Backlog, Delivery, DestinationRecord, Event, EventFilter, Process, Tally, WaitingEvent,
+        ports::Inspector,
     },
     time::{self, Timestamp},
 };
@@ -30,7 +30,7 @@ impl Inspector for Database {
     async fn backlog(&self) -> Result<Backlog> {
         // In the order that events travel: one that moves meanwhile may count twice for a moment,
         // but a backlog is never reported as empty while it is not.
-        let unrouted = self.unrouted().await?;
+        let unrouted = self.census.take(&self.pool).await?;
         let totals = tallies::sums(&self.pool, None).await?;
         Ok(Backlog { unrouted, totals, destinations: self.destination_records().await? })
     }
@@ -113,29 +113,6 @@ impl Inspector for Database {
 }
 
 impl Database {
-    async fn unrouted(&self) -> DbResult<Vec<Unrouted>> {
-        #[derive(FromQueryResult)]
-        struct Row {
-            kind: Vec<u8>,
-            served: Option<String>,
-            events: i64,
-            oldest_us: i64,
-        }
-
-        let sql = format!(
-            "SELECT {} AS kind, served, COUNT(*) AS events, CAST(MIN(created_us) AS SIGNED) AS oldest_us
-             FROM outbox_events GROUP BY type, served",
-            self.dialect.bytes("type")
-        );
-        let unrouted = |row: Row| Unrouted {
-            kind: String::from_utf8_lossy(&row.kind).into(),
-            served: names(&row.served.unwrap_or_default()),
-            count: row.events as u64,
-            oldest: time::from_micros(row.oldest_us),
-        };
-        Ok(self.pool.rows(sql, vec![]).await?.into_iter().map(unrouted).collect())
-    }
-
     async fn destination_records(&self) -> DbResult<Vec<DestinationRecord>> {
         #[derive(FromQueryResult)]
         struct Row {

@@ -1,5 +1,6 @@
 //! Delivery's tables: the outbox, each destination's queue, dead letters and bookkeeping.
 
+mod census;
 mod dead_letters;
 mod inspector;
 mod outbox;
@@ -11,10 +12,8 @@ mod registry;
 mod tallies;
 mod upkeep;
 
-use std::str::FromStr;
-
-pub(super) use self::outbox::write_publications;
-use super::{DbError, DbResult};
+pub(super) use self::{census::Census, outbox::write_publications};
+use super::sql::parse;
 
 /// Dead letters and tallies of no destination are stored under the empty name.
 fn destination_name(stored: String) -> Option<String> {
@@ -24,8 +23,4 @@ fn destination_name(stored: String) -> Option<String> {
 /// Destinations' names, which hold no commas.
 fn names(stored: &str) -> Vec<String> {
     stored.split(',').filter(|name| !name.is_empty()).map(String::from).collect()
-}
-
-fn parse<T: FromStr<Err: std::fmt::Display>>(stored: &str) -> DbResult<T> {
-    stored.parse().map_err(DbError::corrupt)
 }

@@ -7,7 +7,7 @@ use greenroom_domain::{
     text::{self, MAX_ID},
     time,
 };
-use sea_orm::{ConnectionTrait, QueryResult, Value};
+use sea_orm::{ConnectionTrait, FromQueryResult, QueryResult, Value};
 
 use super::names;
 use crate::db::{DbResult, Dialect, Sql, dialect::Lock, transaction::Txn};
@@ -34,27 +34,28 @@ pub async fn claim(txn: &Txn, max_rows: usize) -> DbResult<(Vec<i64>, Vec<Outbox
     });
     claimed.truncate(within_budget.count().max(1));
 
-    let large: Vec<_> = claimed
-        .iter()
-        .filter(|stored| stored.size > INLINE_BYTES)
-        .map(|stored| stored.id.to_string())
-        .collect();
-    if !large.is_empty() {
-        let sql = format!(
-            "SELECT id, {} FROM outbox_events WHERE id IN ({})",
-            dialect.bytes("properties"),
-            large.join(",")
-        );
-        let rows = txn.query_all_raw(txn.statement(sql, vec![])).await?;
-        let mut properties = HashMap::new();
-        for row in rows {
-            properties.insert(row.try_get_by_index::<i64>(0)?, lossy(&row, 1)?);
-        }
-        for stored in claimed.iter_mut().filter(|stored| stored.size > INLINE_BYTES) {
-            stored.row.event.properties = properties.remove(&stored.id).flatten();
-        }
+    let mut large: Vec<_> =
+        claimed.iter_mut().filter(|stored| stored.size > INLINE_BYTES).collect();
+    let mut properties =
+        read_properties(txn, large.iter().map(|stored| stored.id.into()).collect()).await?;
+    for stored in &mut large {
+        stored.row.event.properties = properties.remove(&stored.id);
     }
     Ok(claimed.into_iter().map(|stored| (stored.id, stored.row)).unzip())
+}
+
+async fn read_properties(txn: &Txn, ids: Vec<Value>) -> DbResult<HashMap<i64, String>> {
+    #[derive(FromQueryResult)]
+    struct Row {
+        id: i64,
+        properties: Vec<u8>,
+    }
+
+    let (column, table) =
+        (txn.dialect().bytes("properties"), txn.dialect().by_key("outbox_events"));
+    let select = format!("SELECT id, {column} AS properties FROM {table} WHERE id IN");
+    let rows: Vec<Row> = txn.rows_in(&select, ids, "").await?;
+    Ok(rows.into_iter().map(|row| (row.id, text_of(row.properties))).collect())
 }
 
 /// For looking only: properties over the limit are left out.
@@ -75,12 +76,7 @@ async fn read(
     values: Vec<Value>,
 ) -> DbResult<Vec<Stored>> {
     let sql = format!("{} {tail}", select(connection.dialect(), inline_bytes));
-    connection
-        .query_all_raw(connection.statement(sql, values))
-        .await?
-        .into_iter()
-        .map(|row| decode(&row))
-        .collect()
+    connection.raw_rows(sql, values).await?.into_iter().map(|row| decode(&row)).collect()
 }
 
 fn select(dialect: Dialect, inline_bytes: usize) -> String {
@@ -127,9 +123,10 @@ fn decode(row: &QueryResult) -> DbResult<Stored> {
 }
 
 fn lossy(row: &QueryResult, index: usize) -> DbResult<Option<String>> {
-    let bytes: Option<Vec<u8>> = row.try_get_by_index(index)?;
-    Ok(bytes.map(|bytes| {
-        String::from_utf8(bytes)
-            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into())
-    }))
+    Ok(row.try_get_by_index::<Option<Vec<u8>>>(index)?.map(text_of))
+}
+
+fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into())
 }

@@ -113,6 +113,7 @@ async fn lease(txn: &Txn, demand: &Demand) -> DbResult<Vec<Parcel>> {
     let token = Uuid::new_v4();
     let update = format!(
         "UPDATE {} SET may_have_applied = may_have_applied OR lease_token IS NOT NULL,
+                       attempts = attempts + (lease_token IS NOT NULL),
                        lease_token = {}, due_us = {now} + {} WHERE id IN",
         dialect.by_key("outbox_batches"),
         literals(&[token]),

@@ -86,17 +86,20 @@ pub async fn sums(
         .collect())
 }
 
-const FOLD_AT_ONCE: usize = 20_000;
+/// The newest rows hold the minutes that are being written, and the oldest those too old to plot.
+const ENDS: [(&str, usize); 2] = [("DESC", 5_000), ("ASC", 500)];
 
 /// Leaves one row for each destination and minute, and one for all minutes too old to plot.
 pub async fn fold(txn: &Txn) -> DbResult<()> {
     let oldest_kept = minute(time::now() - Trend::KEPT_FOR);
     let lock = txn.dialect().lock(Lock::SkipLocked);
-    let rows: Vec<Row> = txn
-        .rows(format!("SELECT * FROM tallies ORDER BY id DESC LIMIT {FOLD_AT_ONCE} {lock}"), vec![])
-        .await?;
+    let mut rows = BTreeMap::new();
+    for (order, limit) in ENDS {
+        let end = format!("SELECT * FROM tallies ORDER BY id {order} LIMIT {limit} {lock}");
+        rows.extend(txn.rows::<Row>(end, vec![]).await?.into_iter().map(|row| (row.id, row)));
+    }
     let mut groups = BTreeMap::<_, Vec<Row>>::new();
-    for mut row in rows {
+    for mut row in rows.into_values() {
         if row.minute < oldest_kept {
             row.minute = 0;
         }

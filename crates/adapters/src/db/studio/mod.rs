@@ -109,9 +109,10 @@ async fn lock(txn: &Txn, scope: Scope) -> DbResult<Locked> {
             locked.item = one(id, LockType::Update).await?;
             let mut parents = Vec::from_iter(locked.item.as_ref().map(|item| item.id.into()));
             while !parents.is_empty() {
-                let (select, lock) =
-                    ("SELECT * FROM contents WHERE parent_id IN", txn.dialect().lock(Lock::Update));
-                let children: Vec<Model> = txn.rows_in(select, parents, lock).await?;
+                let index = txn.dialect().by_index("contents_by_parent");
+                let select = format!("SELECT * FROM contents {index} WHERE parent_id IN");
+                let children: Vec<Model> =
+                    txn.rows_in(&select, parents, txn.dialect().lock(Lock::Update)).await?;
                 parents = children
                     .iter()
                     .filter(|row| row.kind != Kind::Clip.as_str())

@@ -25,6 +25,7 @@ pub struct Page {
 }
 
 /// TMDB's calls, for the length of one run.
+#[derive(Clone)]
 pub struct Api {
     pub tmdb: Arc<Tmdb>,
     pub feed: Feed,

@@ -56,7 +56,8 @@ impl List {
             if !known.iter().flat_map(|names| names.split_whitespace()).any(|known| known == name) {
                 return Err(format!("has the filter {name:?}, which {path} does not take"));
             }
-            if name.contains("date.") && value.parse::<NaiveDate>().is_err() {
+            let is_day = value.parse().is_ok_and(|day: NaiveDate| day.to_string() == *value);
+            if name.contains("date.") && !is_day {
                 return Err(format!("has a {name} that is not a day such as 2027-01-31"));
             }
         }
@@ -76,7 +77,10 @@ impl List {
     }
 
     pub(super) fn admits_undated(&self) -> bool {
-        self.bound("gte").or(self.bound("lte")).is_none()
+        let asked_for =
+            self.filters.get("include_null_first_air_dates").is_some_and(|is| is == "true");
+        (self.item_type == ItemType::Movie || asked_for)
+            && self.bound("gte").or(self.bound("lte")).is_none()
     }
 
     pub(super) fn days(&self) -> RangeInclusive<NaiveDate> {

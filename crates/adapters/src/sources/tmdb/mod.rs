@@ -56,10 +56,6 @@ impl Tmdb {
 #[async_trait]
 impl CatalogSource for Tmdb {
     async fn read(self: Arc<Self>, feed: Feed) -> Result<(), Halt> {
-        let reader = Reader::prepare(Api { tmdb: self.clone(), feed }).await?;
-        for list in &self.config.lists {
-            reader.read(list).await?;
-        }
-        Ok(())
+        Reader::read_all(Api { tmdb: self, feed }).await
     }
 }

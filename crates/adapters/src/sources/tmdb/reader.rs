@@ -1,7 +1,7 @@
 //! Reads lists: many pages at once, handed on in their order.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     pin::pin,
     sync::Arc,
 };
@@ -40,17 +40,37 @@ struct PageJob {
 }
 
 impl Reader {
-    pub async fn prepare(api: Api) -> Result<Arc<Self>, Halt> {
-        let image_base = api.image_base().await?;
+    async fn prepare(api: Api, image_base: &str) -> Result<Arc<Self>, Halt> {
         let types: BTreeSet<_> = api.config().lists.iter().map(|list| list.item_type).collect();
-        let mappers = types.iter().map(|item_type| Mapper::load(&api, *item_type, &image_base));
+        let mappers = types.iter().map(|item_type| Mapper::load(&api, *item_type, image_base));
         let mappers = try_join_all(mappers).await?;
         let mappers = types.into_iter().zip(mappers).collect();
         Ok(Arc::new(Self { api, mappers }))
     }
 
-    pub async fn read(self: &Arc<Self>, list: &List) -> Result<(), Halt> {
-        let whole = Window::open(&self.api, list.clone()).await?;
+    /// Reads the configured lists in turn. Each one's first page is fetched while the one before it
+    /// is read, so that no wait for a single reply leaves the rate limit unused.
+    pub async fn read_all(api: Api) -> Result<(), Halt> {
+        let lists = api.config().lists.clone();
+        let open_next = async |list: Option<&List>| match list {
+            Some(list) => Window::open(&api, list.clone()).await.map(Some),
+            None => Ok(None),
+        };
+        // The first call goes alone, so that wrong credentials cost one request.
+        let image_base = api.image_base().await?;
+        let mut lists = lists.iter();
+        let (reader, mut next) =
+            tokio::try_join!(Self::prepare(api.clone(), &image_base), open_next(lists.next()))?;
+        while let Some(whole) = next {
+            // A list is read to its end even if the next one cannot be opened.
+            let (read, opened) = tokio::join!(reader.read(whole), open_next(lists.next()));
+            next = read.and(opened)?;
+        }
+        Ok(())
+    }
+
+    async fn read(self: &Arc<Self>, whole: Window) -> Result<(), Halt> {
+        let list = &whole.list.clone();
         let (total, max_pages) = (whole.first.total_results, self.api.config().max_pages);
         if !(list.is_discover() && whole.overflows() && max_pages == Tmdb::LAST_PAGE) {
             self.api.feed.expect(total.min(max_pages * ROWS_PER_PAGE));
@@ -82,8 +102,10 @@ impl Reader {
 
     /// Titles with no date fall in no window, and no filter picks them. This looks for them where
     /// they are likeliest, at the start of the order by date, for as far as a query reaches.
-    async fn push_undated(self: &Arc<Self>, list: &List, mut missing: u64) -> Result<(), Halt> {
+    async fn push_undated(self: &Arc<Self>, list: &List, undated: u64) -> Result<(), Halt> {
         let mut pages = pin!(self.in_order(jobs(list.oldest_first(), None, Tmdb::LAST_PAGE, true)));
+        // Pages drift, so a title can come twice.
+        let (mut missing, mut found) = (undated, HashSet::new());
         while missing > 0 {
             let Some(records) = pages.next().await.transpose()? else {
                 self.api
@@ -91,7 +113,11 @@ impl Reader {
                     .warn(&format!("{list} has about {missing} undated titles out of reach"));
                 break;
             };
-            missing = missing.saturating_sub(records.len() as u64);
+            let is_new = |record: &&Record| match record {
+                Record::Mapped { external_id, .. } => found.insert(external_id.clone()),
+                _ => true,
+            };
+            missing = missing.saturating_sub(records.iter().filter(is_new).count() as u64);
             self.api.feed.push(records).await?;
         }
         Ok(())

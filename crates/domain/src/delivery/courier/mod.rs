@@ -33,6 +33,8 @@ use crate::{
 
 /// Parcels leased beyond those in flight, so that a free slot never waits for the database.
 const PARCELS_AHEAD: usize = 56;
+/// A fast destination gets as many as it takes in this time, which makes for larger groups.
+const TIME_AHEAD: Duration = Duration::from_millis(250);
 const BYTES_HELD: usize = 8 << 20;
 const MAX_ROWS_PER_LEASE: usize = 1_024;
 
@@ -49,6 +51,8 @@ pub struct Courier {
     ready: VecDeque<Errand>,
     in_flight: usize,
     finished: Vec<Settlement>,
+    /// When each request of the last [`TIME_AHEAD`] ended.
+    lately_sent: VecDeque<Instant>,
 
     leasing: bool,
     settling: bool,
@@ -103,6 +107,7 @@ impl Courier {
             ready: VecDeque::new(),
             in_flight: 0,
             finished: Vec::new(),
+            lately_sent: VecDeque::new(),
             leasing: false,
             settling: false,
             may_have_work: true,
@@ -144,17 +149,17 @@ impl Courier {
     }
 
     fn start_leasing(&mut self, gate: Gate) {
-        let destination = &self.line.destination;
+        let (ahead, destination) = (self.parcels_ahead(), &self.line.destination);
         let capacity = match (gate, destination.duplicates) {
             (Gate::ClosedUntil(_) | Gate::Paused, _) => 0,
             (Gate::Probe, _) => 1,
             // A lease that outlives its process leaves its events in doubt, so none is taken early.
             (Gate::Open, Duplicates::Never) => destination.concurrency,
-            (Gate::Open, Duplicates::Allow) => destination.concurrency + PARCELS_AHEAD,
+            (Gate::Open, Duplicates::Allow) => destination.concurrency + ahead,
         };
         let requests = capacity.saturating_sub(self.held.len());
         let bytes = BYTES_HELD.saturating_sub(self.held.values().map(|held| held.bytes).sum());
-        let well_stocked = self.ready.len() >= PARCELS_AHEAD / 2;
+        let well_stocked = self.ready.len() >= ahead / 2;
         if self.leasing
             || !self.may_have_work
             || well_stocked
@@ -179,6 +184,11 @@ impl Courier {
         (self.leasing, self.may_have_work) = (true, false);
         let queue = self.queue.clone();
         self.steps.spawn(async move { Step::Leased(Instant::now(), queue.lease(demand).await) });
+    }
+
+    fn parcels_ahead(&mut self) -> usize {
+        while self.lately_sent.pop_front_if(|sent| sent.elapsed() > TIME_AHEAD).is_some() {}
+        self.lately_sent.len().clamp(PARCELS_AHEAD, MAX_ROWS_PER_LEASE)
     }
 
     fn start_sending(&mut self, gate: Gate, stopping: bool) {
@@ -239,6 +249,7 @@ impl Courier {
             }
             Step::Sent(settlement) => {
                 self.in_flight -= 1;
+                self.lately_sent.push_back(Instant::now());
                 self.finished.push(settlement);
             }
             Step::Settled(settlements, settled) => {

@@ -54,7 +54,7 @@ pub async fn events(bench: &Bench) -> Result<()> {
 }
 
 pub async fn while_vendors_hang(bench: &Bench) -> Result<()> {
-    let calls = bench.size(8_000);
+    let calls = bench.size(20_000);
     let p99 = async |hang: bool| {
         let rig = bench.rig().await?;
         if hang {
