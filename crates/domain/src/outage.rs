@@ -4,10 +4,26 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The wait before storage is tried again.
 pub const AFTER_FAILURE: Duration = Duration::from_millis(500);
+
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Bounds a short call to storage, so that a connection which died unclosed cannot hold a worker.
+/// The call may still take effect, so it must be one that is safe to repeat.
+pub async fn answered<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    answered_within(PATIENCE, call).await
+}
+
+pub async fn answered_within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let answer = tokio::time::timeout(limit, call).await;
+    answer.unwrap_or_else(|_| Err(Error::Unavailable(format!("no answer in {limit:?}"))))
+}
 
 /// For a loop that tries storage again and again: logs when it starts failing and when it stops,
 /// and not each time.
@@ -42,9 +58,27 @@ pub async fn repeat<Step: Future<Output = Result<Duration>>>(
 ) {
     let mut log = OutageLog::new(task);
     while !stop.is_cancelled() {
-        let wait = log.note(step().await).unwrap_or(AFTER_FAILURE);
+        let wait = log.note(answered(step()).await).unwrap_or(AFTER_FAILURE);
         if !wait.is_zero() {
             stop.run_until_cancelled(tokio::time::sleep(wait)).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_step_that_gets_no_answer_is_tried_again() {
+        let (stop, tries) = (CancellationToken::new(), Cell::new(0));
+        let steps = repeat("a task", &stop, || {
+            tries.set(tries.get() + 1);
+            std::future::pending()
+        });
+        assert!(tokio::time::timeout(Duration::from_secs(25), steps).await.is_err());
+        assert_eq!(tries.get(), 3);
     }
 }

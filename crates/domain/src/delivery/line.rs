@@ -15,7 +15,7 @@ use super::{
     health::{Blame, Departure, Observations},
     ports::Registry,
 };
-use crate::{Failure, FailureKind, Pacer, Result, Timeline, time};
+use crate::{Failure, FailureKind, Pacer, Result, Timeline, outage::answered, time};
 
 /// What all processes share about a destination.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -308,6 +308,6 @@ struct SharedTimeline {
 #[async_trait]
 impl Timeline for SharedTimeline {
     async fn reserve(&self, length: Duration) -> Result<Duration> {
-        self.registry.reserve_turn(&self.destination, length).await
+        answered(self.registry.reserve_turn(&self.destination, length)).await
     }
 }

@@ -4,7 +4,10 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::{Destination, line::Line, ports::Registry};
-use crate::{Result, outage::OutageLog};
+use crate::{
+    Result,
+    outage::{OutageLog, answered},
+};
 
 /// This process's lines to its destinations, kept in step with the other processes'.
 #[derive(Clone)]
@@ -75,13 +78,13 @@ impl Lines {
     async fn exchange(&self) -> Result<()> {
         for line in &self.all {
             if let Some(report) = line.take_report()
-                && let Err(error) = self.registry.report(line.name(), &report).await
+                && let Err(error) = answered(self.registry.report(line.name(), &report)).await
             {
                 line.restore_report(report);
                 return Err(error);
             }
         }
-        for standing in self.registry.standings().await? {
+        for standing in answered(self.registry.standings()).await? {
             self.all
                 .iter()
                 .filter(|line| line.name() == standing.name)

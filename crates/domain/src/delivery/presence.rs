@@ -7,7 +7,7 @@ use super::{Lines, ports::Upkeep};
 use crate::{
     Result,
     names::named_enum,
-    outage::repeat,
+    outage::{answered, repeat},
     time::{self, Timestamp},
 };
 
@@ -80,6 +80,6 @@ impl Presence {
             }),
         );
         // If this fails, the process drops off the list when it has been silent for long enough.
-        let _ = upkeep.leave(self.process.id).await;
+        let _ = answered(upkeep.leave(self.process.id)).await;
     }
 }

@@ -7,13 +7,7 @@ use super::{
     Chunk, Counts, FailedRecord, FailureReason, LastSuccess, Progress, RunId, RunStatus, SyncRun,
     Trigger,
 };
-use crate::{Error, PageRequest, Result, catalog::Source, time::Timestamp};
-
-/// Bounds a short call to storage, so that a connection which died unclosed cannot hold a worker.
-pub(super) async fn answered<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
-    let answer = tokio::time::timeout(Duration::from_secs(10), call).await;
-    answer.unwrap_or_else(|_| Err(Error::Unavailable("no answer in 10 s".into())))
-}
+use crate::{PageRequest, Result, catalog::Source, time::Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewRun {

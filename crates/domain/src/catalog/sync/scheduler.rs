@@ -4,8 +4,13 @@ use tokio::{sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{ActiveRun, Agenda, RunId, RunStatus, Syncer, ports::answered};
-use crate::{Result, catalog::Source, outage::OutageLog, time::Timestamp};
+use super::{ActiveRun, Agenda, RunId, RunStatus, Syncer};
+use crate::{
+    Result,
+    catalog::Source,
+    outage::{OutageLog, answered, repeat},
+    time::Timestamp,
+};
 
 const POLL: Duration = Duration::from_secs(1);
 const PURGE_EVERY: Duration = Duration::from_secs(10 * 60);
@@ -35,7 +40,11 @@ impl Scheduler {
                 stop.run_until_cancelled(sleep(POLL)).await;
             }
         };
-        tokio::join!(stop.run_until_cancelled(purge(&syncer)), polls);
+        let purges = repeat("purging old sync runs", stop, || async {
+            let has_more = syncer.store.purge_runs(syncer.config.keep_runs).await?;
+            Ok(if has_more { BETWEEN_BATCHES } else { PURGE_EVERY })
+        });
+        tokio::join!(stop.run_until_cancelled(purges), polls);
     }
 
     /// One query, unless there is something to do.
@@ -97,13 +106,5 @@ impl Scheduler {
             tracing::warn!(run = %run.id, remedy, "a stale sync run blocks new ones");
         }
         self.syncer.abandon_if_overdue(run).await
-    }
-}
-
-async fn purge(syncer: &Syncer) {
-    let mut outage = OutageLog::new("purging old sync runs");
-    loop {
-        let purged = outage.note(syncer.store.purge_runs(syncer.config.keep_runs).await);
-        sleep(if purged == Some(true) { BETWEEN_BATCHES } else { PURGE_EVERY }).await;
     }
 }

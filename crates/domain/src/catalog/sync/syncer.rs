@@ -11,9 +11,10 @@ use super::{
     ActiveRun, ConfiguredSource, Ending, FailureReason, NewRun, Progress, RunId, RunStatus,
     RunStore, Schedule, SyncRun, SyncRuns, SyncStore, Trigger,
     pipeline::{failed, guarded, pump},
-    ports::answered,
 };
-use crate::{Actor, Error, Invalid, Result, RetryPolicy, Role, catalog::Source, time};
+use crate::{
+    Actor, Error, Invalid, Result, RetryPolicy, Role, catalog::Source, outage::answered, time,
+};
 
 #[derive(Debug, Clone)]
 pub struct SyncConfig {

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     Result,
-    outage::{AFTER_FAILURE, OutageLog},
+    outage::{AFTER_FAILURE, OutageLog, PATIENCE, answered, answered_within},
 };
 
 /// Parcels leased beyond those in flight, so that a free slot never waits for the database.
@@ -182,8 +182,11 @@ impl Courier {
             lease: self.lease,
         };
         (self.leasing, self.may_have_work) = (true, false);
-        let queue = self.queue.clone();
-        self.steps.spawn(async move { Step::Leased(Instant::now(), queue.lease(demand).await) });
+        // Rows whose lease is given up on count as perhaps sent, so this waits while it could be of use.
+        let (queue, patience) = (self.queue.clone(), self.lease.max(PATIENCE));
+        self.steps.spawn(async move {
+            Step::Leased(Instant::now(), answered_within(patience, queue.lease(demand)).await)
+        });
     }
 
     fn parcels_ahead(&mut self) -> usize {
@@ -217,7 +220,7 @@ impl Courier {
         let (queue, settlements) =
             (self.queue.clone(), Arc::<[_]>::from(std::mem::take(&mut self.finished)));
         self.steps.spawn(async move {
-            let settled = queue.settle(settlements.clone()).await;
+            let settled = answered(queue.settle(settlements.clone())).await;
             if settled.is_err() {
                 sleep(AFTER_FAILURE).await;
             }
@@ -232,7 +235,7 @@ impl Courier {
         let (queue, length) = (self.queue.clone(), self.lease);
         self.steps.spawn(async move {
             let until = Instant::now() + length;
-            let renewed = queue.renew(tokens, rows, length).await;
+            let renewed = answered(queue.renew(tokens, rows, length)).await;
             if renewed.is_ok() {
                 leases.iter().for_each(|lease| lease.extend(until));
             }
