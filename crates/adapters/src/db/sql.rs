@@ -87,12 +87,8 @@ pub trait Sql: ConnectionTrait {
     ) -> DbResult<Vec<Row>> {
         let mut found = Vec::new();
         for keys in keys.chunks(MAX_ROWS) {
-            // Repeating the last key keeps the number of distinct statements small.
-            let mut keys = keys.to_vec();
-            keys.resize(keys.len().next_power_of_two(), keys[keys.len() - 1].clone());
-            found.extend(
-                self.rows(format!("{select} {} {tail}", placeholders(keys.len())), keys).await?,
-            );
+            let (list, keys) = key_list(keys.to_vec());
+            found.extend(self.rows(format!("{select} {list} {tail}"), keys).await?);
         }
         Ok(found)
     }
@@ -143,6 +139,15 @@ const MAX_STATEMENT_BYTES: usize = 2 << 20;
 
 pub fn placeholders(count: usize) -> String {
     format!("({})", vec!["?"; count].join(","))
+}
+
+/// The list that follows `IN`, and its values. Repeating the last key keeps the number of distinct
+/// statements small.
+pub fn key_list(mut keys: Vec<Value>) -> (String, Vec<Value>) {
+    if let Some(last) = keys.last() {
+        keys.resize(keys.len().next_power_of_two(), last.clone());
+    }
+    (placeholders(keys.len()), keys)
 }
 
 /// How many of these rows go in the next statement. Each count is a prepared statement of its own,

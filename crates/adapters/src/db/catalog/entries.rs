@@ -1,7 +1,5 @@
 //! An entry, as rows of three tables. Each function is a fixed number of statements.
 
-use std::collections::{BTreeSet, HashMap};
-
 use futures::future::BoxFuture;
 use greenroom_domain::{
     catalog::{Details, Entry, ItemId, ItemKey, Position, fold_case},
@@ -155,38 +153,4 @@ fn tag_rows(entry: &Entry) -> impl Iterator<Item = [Value; 5]> {
     let (key, Position { rank, id }) = (&entry.key, Position::of(entry));
     let (source, item_type) = (key.source.as_str(), key.item_type.as_str());
     (entry.details.tags.iter()).map(move |tag| row![tag.as_str(), source, item_type, rank, id])
-}
-
-#[derive(FromQueryResult)]
-struct KeyRow {
-    id: i64,
-    source: String,
-    item_type: String,
-    external_id: String,
-}
-
-/// The id of each key that is stored, deleted or not.
-pub async fn look_up(db: &impl Sql, keys: &[&ItemKey]) -> DbResult<Vec<Option<ItemId>>> {
-    let names = |name: fn(&ItemKey) -> &'static str| {
-        let distinct: BTreeSet<_> = keys.iter().map(|key| name(key)).collect();
-        Vec::from_iter(distinct).join("','")
-    };
-    let (sources, types) = (names(|key| key.source.as_str()), names(|key| key.item_type.as_str()));
-    // With a part of the key left open, MySQL trusts its statistics. Those of a table that was
-    // just filled say that it is nearly empty, and then every chunk reads the whole index.
-    let select = format!(
-        "SELECT id, source, type AS item_type, external_id FROM catalog_items {}
-         WHERE source IN ('{sources}') AND type IN ('{types}') AND external_id IN",
-        db.dialect().by_index("catalog_identity")
-    );
-    let external_ids = keys.iter().map(|key| key.external_id.as_str().into()).collect();
-    let rows: Vec<KeyRow> = db.rows_in(&select, external_ids, "").await?;
-    let ids: HashMap<_, _> = rows
-        .iter()
-        .map(|row| ((&*row.source, &*row.item_type, &*row.external_id), row.id))
-        .collect();
-    let id = |key: &&ItemKey| {
-        ids.get(&(key.source.as_str(), key.item_type.as_str(), &*key.external_id)).copied()
-    };
-    Ok(keys.iter().map(id).collect())
 }

@@ -8,7 +8,7 @@ use greenroom_domain::{
     },
 };
 
-use super::{entries, listing};
+use super::{entries, identity, listing};
 use crate::db::{Database, DbResult, Sql, dialect::Lock, sql::values, transaction::Txn};
 
 #[async_trait]
@@ -37,7 +37,7 @@ impl ItemStore for Database {
 }
 
 async fn add(txn: &Txn, key: &ItemKey, details: &Details) -> DbResult<Option<Entry>> {
-    if entries::look_up(txn, &[key]).await? != [None] {
+    if identity::look_up(txn, &[key]).await? != [None] {
         return Ok(None);
     }
     let entry = Entry {

@@ -1,6 +1,7 @@
 //! The catalog's items, and the sync's runs.
 
 mod entries;
+mod identity;
 mod items;
 mod listing;
 mod runs;

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 use greenroom_domain::{
     Error, Result,
     catalog::{
-        Details, Entry, ItemId,
+        Details, Entry, ItemId, ItemKey,
         sync::{Chunk, Counts, OnExisting, Progress, RunId, SyncStore},
     },
     time::{self, Timestamp},
 };
 use uuid::Uuid;
 
-use super::{entries, json_list};
+use super::{entries, identity, json_list};
 use crate::db::{
     Database, DbError, DbResult, Sql,
     sql::{micros, row, values},
@@ -54,7 +54,8 @@ impl SyncStore for Database {
     }
 
     async fn preview_chunk(&self, chunk: Chunk) -> Result<Counts> {
-        Ok(chunk.counts(stored_ids(&self.pool, &chunk).await?.iter().flatten().count()))
+        let ids = identity::look_up(&self.pool, &keys(&chunk)).await?;
+        Ok(chunk.counts(ids.iter().flatten().count()))
     }
 
     async fn schedule_known_since(&self, schedule: &str) -> Result<Timestamp> {
@@ -73,15 +74,21 @@ impl SyncStore for Database {
     }
 }
 
-async fn stored_ids(db: &impl Sql, chunk: &Chunk) -> DbResult<Vec<Option<ItemId>>> {
-    let keys: Vec<_> = chunk.items.iter().map(|(key, _)| key).collect();
-    entries::look_up(db, &keys).await
+fn keys(chunk: &Chunk) -> Vec<&ItemKey> {
+    chunk.items.iter().map(|(key, _)| key).collect()
 }
 
 async fn store(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<Counts> {
-    let (now, first_id) = (time::now(), entries::first_free_id());
-    let (mut new, mut known) = (Vec::new(), HashMap::new());
-    for ((key, details), id) in chunk.items.iter().zip(stored_ids(txn, chunk).await?) {
+    let (now, keys) = (time::now(), keys(chunk));
+    let existing = identity::touch(txn, &keys, now).await?;
+    // Most chunks are all new or all known, and then the touch has told all that is needed.
+    let ids = match (existing, chunk.on_existing) {
+        (0, _) => vec![None; keys.len()],
+        (all, OnExisting::Touch) if all == keys.len() => Vec::new(),
+        _ => identity::look_up(txn, &keys).await?,
+    };
+    let (mut new, mut known, first_id) = (Vec::new(), HashMap::new(), entries::first_free_id());
+    for ((key, details), id) in chunk.items.iter().zip(ids) {
         if let Some(id) = id {
             known.insert(id, details);
             continue;
@@ -95,13 +102,8 @@ async fn store(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<Counts> {
         });
     }
     entries::insert(txn, &new).await?;
-
-    let known_ids: Vec<_> = known.keys().copied().collect();
-    let (items, now) = (txn.dialect().by_key("catalog_items"), now.timestamp_micros());
-    txn.run_on_ids(&format!("UPDATE {items} SET last_synced_us = {now} WHERE id IN"), &known_ids)
-        .await?;
     if chunk.on_existing == OnExisting::Refresh {
-        refresh(txn, &known_ids, &known).await?;
+        refresh(txn, &known).await?;
     }
 
     keep_failures(txn, run, chunk).await?;
@@ -109,16 +111,17 @@ async fn store(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<Counts> {
         let overwrite = txn.dialect().or_update("source", &["last_success_us"]);
         let sql =
             format!("INSERT INTO sync_sources (source, last_success_us) VALUES (?, ?) {overwrite}");
-        txn.run(sql, values![chunk.source.as_str(), now]).await?;
+        txn.run(sql, values![chunk.source.as_str(), now.timestamp_micros()]).await?;
     }
-    let counts = chunk.counts(known.len());
+    let counts = chunk.counts(existing);
     count_if_running(txn, run, counts).await?;
     Ok(counts)
 }
 
 /// The touch has locked these items, so no correction can come between the read and the write.
-async fn refresh(txn: &Txn, ids: &[ItemId], latest: &HashMap<ItemId, &Details>) -> DbResult<()> {
-    let stored = entries::read(txn, ids, None).await?.into_iter();
+async fn refresh(txn: &Txn, latest: &HashMap<ItemId, &Details>) -> DbResult<()> {
+    let ids: Vec<_> = latest.keys().copied().collect();
+    let stored = entries::read(txn, &ids, None).await?.into_iter();
     let changed =
         stored.filter_map(|old| old.refreshed(latest.get(&old.id)?).map(|new| (old, new)));
     let (old, new): (Vec<_>, Vec<_>) = changed.unzip();
