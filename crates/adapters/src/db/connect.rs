@@ -122,7 +122,10 @@ impl Database {
             .after_release(|connection, _| {
                 Box::pin(async move {
                     let caught_up = tokio::time::timeout(ACQUIRE_TIMEOUT, connection.flush()).await;
-                    caught_up.map_err(std::io::Error::from)?.map(|()| true)
+                    caught_up.map_err(std::io::Error::from)??;
+                    // Or each connection would keep room for the largest statement it ever ran.
+                    connection.shrink_buffers();
+                    Ok(true)
                 })
             })
             .after_connect(move |connection, _| {
