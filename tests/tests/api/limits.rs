@@ -90,3 +90,19 @@ async fn a_request_takes_four_mebibytes() {
     problem(&Reply::to(unannounced.header("transfer-encoding", "chunked").body(body)).await, 413);
     assert_eq!(deployment.database.count("outbox_events").await, 130);
 }
+
+#[tokio::test]
+async fn a_refusal_that_leaves_the_body_unread_says_that_the_connection_closes() {
+    let (_deployment, api) = start("").await;
+    let padded = |length| format!("{{}}{}", " ".repeat(length));
+    for (client, path, length, status, connection) in [
+        (&api.publisher, "/v1/events", 4 << 20, 413, "close"),
+        (&api.publisher, "/v1/programs", 1 << 20, 403, "close"),
+        (&api.publisher, "/v1/nothing", 1 << 20, 404, "close"),
+        (&api.publisher, "/v1/events", 1 << 20, 422, ""),
+    ] {
+        let reply = post_raw(client, path, padded(length)).await;
+        assert_eq!((reply.status, reply.header("connection")), (status, connection), "{path}");
+    }
+    assert_eq!(api.publisher.get("/v1/catalog").await.header("connection"), "");
+}

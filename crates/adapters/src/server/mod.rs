@@ -1,9 +1,11 @@
 //! Serves HTTP with the limits that a public port needs.
 
+mod unread;
+
 use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, serve::Listener};
+use axum::{Router, middleware::from_fn, serve::Listener};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -52,7 +54,7 @@ impl Server {
             .header_read_timeout(HEADER_TIMEOUT)
             .max_buf_size(MAX_HEADER_BYTES);
         // This makes each route's service once, and not for each connection.
-        let router: Router = router.with_state(());
+        let router: Router = router.layer(from_fn(unread::announce_closing)).with_state(());
 
         while let Some((place, (stream, _))) = stop
             .run_until_cancelled(async {
