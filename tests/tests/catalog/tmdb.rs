@@ -61,14 +61,21 @@ async fn gaps_in_korean_are_filled_from_the_fallback_language_a_page_at_a_time()
 }
 
 #[tokio::test]
-async fn a_title_that_vanishes_before_its_fallback_is_read_costs_only_itself() {
-    let (rig, tmdb) = start(TmdbData::generated(2, 0).with_gaps()).await;
-    let korean = settings(&tmdb, json!({"language": "ko"}));
-    tmdb.fail_when("/movie/1?", Fault::Status(404));
-    let run = rig.sync(korean.clone()).await;
-    assert_eq!((run.status, counts(&run)), (RunStatus::Completed, [2, 1, 0, 0, 0, 1]));
-    tmdb.heal();
-    assert_eq!(counts(&rig.sync(korean).await), [2, 1, 1, 0, 0, 0]);
+async fn a_title_whose_fallback_cannot_be_read_costs_only_itself() {
+    for (status, reason) in [
+        (404, "description must not be blank"),
+        (500, "the fallback description, after 3 attempts"),
+    ] {
+        let (rig, tmdb) = start(TmdbData::generated(2, 0).with_gaps()).await;
+        let korean = settings(&tmdb, json!({"language": "ko"}));
+        tmdb.fail_when("/movie/1?", Fault::Status(status));
+        let run = rig.sync(korean.clone()).await;
+        assert_eq!((run.status, counts(&run)), (RunStatus::Completed, [2, 1, 0, 0, 0, 1]));
+        let failure = &rig.failures(run.id).await[0];
+        assert!(failure.reason.starts_with(reason), "{failure:?}");
+        tmdb.heal();
+        assert_eq!(counts(&rig.sync(korean).await), [2, 1, 1, 0, 0, 0]);
+    }
 }
 
 #[tokio::test]

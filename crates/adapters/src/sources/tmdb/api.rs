@@ -99,7 +99,7 @@ impl Api {
                 title => Ok(filled(title?.overview.as_str().map(str::to_owned))),
             }
         };
-        self.feed.request(&path, call).await
+        self.feed.request("the fallback description", call).await
     }
 
     async fn get<T: DeserializeOwned>(

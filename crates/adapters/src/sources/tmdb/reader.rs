@@ -155,24 +155,31 @@ impl Reader {
     /// in lacking one, or has drifted off that page, is asked for by itself.
     async fn fill_descriptions(&self, job: &PageJob, records: &mut [Record]) -> Result<(), Halt> {
         let language = &self.api.config().fallback_language;
-        let blank = records.iter_mut().filter_map(|record| match record {
-            Record::Mapped { external_id, details, .. } if details.description.is_empty() => {
-                Some((external_id.parse::<u64>().ok()?, details))
-            }
-            _ => None,
-        });
-        let blank: Vec<_> = blank.collect();
+        let is_blank = |record: &&mut Record| matches!(record, Record::Mapped { details, .. } if details.description.is_empty());
+        let blank: Vec<_> = records.iter_mut().filter(is_blank).collect();
         let on_page = match blank.len() {
             0 | 1 => HashMap::new(),
             _ => title::overviews(&self.api.page(&job.list, job.number, language).await?.results),
         };
-        for (id, details) in blank {
+        for record in blank {
+            let Record::Mapped { item_type, external_id, details } = record else { continue };
+            let Ok(id) = external_id.parse() else { continue };
             let overview = match on_page.get(&id) {
-                Some(overview) => overview.clone(),
-                None => self.api.overview(job.list.item_type, id, language).await?,
+                Some(overview) => Ok(overview.clone()),
+                None => self.api.overview(*item_type, id, language).await,
             };
-            details.description = overview.unwrap_or_default();
-            details.description_is_stopgap = true;
+            match overview {
+                Ok(overview) => {
+                    details.description = overview.unwrap_or_default();
+                    details.description_is_stopgap = true;
+                }
+                // One bad title must not stop the source. An outage does, at the next page.
+                Err(Halt::Failed(reason)) => {
+                    let (item_type, external_id) = (*item_type, Some(id.to_string()));
+                    *record = Record::Unreadable { item_type, external_id, reason };
+                }
+                Err(stopped) => return Err(stopped),
+            }
         }
         Ok(())
     }
