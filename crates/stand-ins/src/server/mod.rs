@@ -139,11 +139,6 @@ impl Server {
         self.shared.fail(fault, None);
     }
 
-    /// Fails every request, and heals after `duration` unless another fault has taken over.
-    pub fn fail_for(&self, duration: Duration, fault: Fault) {
-        self.shared.fail(fault, Some(duration));
-    }
-
     /// Queues `n` one-shot faults. They come before every other kind.
     pub fn fail_next(&self, n: usize, fault: Fault) {
         lock(&self.shared.state).faults.queue(n, fault);

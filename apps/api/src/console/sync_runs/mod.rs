@@ -54,7 +54,7 @@ pub async fn list(
             section #history {
                 header.subheading {
                     h2 { "History" }
-                    p.meta.quiet.small {
+                    p.meta.spaced.quiet.small {
                         @for success in &successes {
                             span { (source_name(success.source)) " last read in full " (ago(success.last_success_at)) }
                         }
