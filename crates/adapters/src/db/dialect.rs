@@ -52,8 +52,10 @@ impl Dialect {
         format!("{table}{}", self.pick(" FORCE INDEX (PRIMARY)", ""))
     }
 
+    /// DELETE takes no FORCE INDEX, and MySQL 8.4 ignores one in its form for several tables.
     pub fn delete_by_key(self, table: &str) -> String {
-        format!("DELETE {} FROM {}", self.pick(table, ""), self.by_key(table))
+        let hint = self.pick(format!("/*+ INDEX({table} PRIMARY) */"), String::new());
+        format!("DELETE {hint} FROM {table}")
     }
 
     /// Pins MySQL to an index, which also spares it sampling the index for each value of a list.

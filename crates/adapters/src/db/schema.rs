@@ -4,7 +4,7 @@ use sea_orm::{ConnectionTrait, DatabaseConnection};
 use sea_orm_migration::MigratorTrait;
 use sqlx::{Connection, MySqlConnection};
 
-use super::{Database, DatabaseConfig, DbError, DbResult, Dialect, Sql};
+use super::{Database, DatabaseConfig, DbResult, Dialect, Sql, sql::answered};
 
 impl Database {
     /// Brings the schema up to date, and returns how many migrations that took. Two at once take turns.
@@ -51,8 +51,10 @@ impl Database {
         Err(Error::Unavailable(format!("{}:{}: {cause}", options.get_host(), options.get_port())))
     }
 
+    /// Not the driver's ping. If its caller gives up, that leaves its reply unread, and each later
+    /// statement on the connection gets the reply to the one before.
     pub async fn ping(&self) -> Result<()> {
-        Ok(self.pool.ping().await.map_err(DbError::from)?)
+        Ok(answered(self.pool.execute_unprepared("SELECT 1")).await.map(drop)?)
     }
 
     /// Says goodbye to the server, unless it is away and would make that slow.

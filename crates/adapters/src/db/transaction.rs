@@ -46,7 +46,7 @@ impl Database {
                     Err(DbError::Contended(cause) | DbError::Disconnected(cause))
                         if attempts < REPEATS.attempts =>
                     {
-                        tracing::debug!(cause, attempts, "repeating a transaction");
+                        tracing::info!(cause, attempts, "repeating a transaction");
                         tokio::time::sleep(REPEATS.backoff(attempts)).await;
                     }
                     outcome => return Ok(outcome?),
