@@ -3,7 +3,7 @@
 
 use std::{error::Error, time::Duration};
 
-use greenroom_domain::{Failure, FailureKind};
+use greenroom_domain::{Failure, FailureKind, text};
 use reqwest::{
     Client, RequestBuilder, Response, StatusCode,
     header::{HeaderMap, LOCATION, RETRY_AFTER},
@@ -15,7 +15,9 @@ use tokio::sync::Semaphore;
 /// Measured after decompression.
 const MAX_REPLY: usize = 32 << 20;
 const LARGE_REPLY: usize = 1 << 20;
-const EXCERPT: usize = 2 << 10;
+const EXCERPT: usize = 16 << 10;
+/// A shorter key is a public one, such as TheSportsDB's `3`, and striking it would garble the text.
+const SHORTEST_SECRET: usize = 4;
 
 pub struct Http {
     pub client: Client,
@@ -84,11 +86,13 @@ impl Http {
 
     /// A failure that quotes the vendor.
     pub fn failure(&self, kind: FailureKind, status: StatusCode, text: &[u8]) -> Failure {
+        // The last cut comes after the redaction, which would not know half a secret.
         let text = self.redact(&String::from_utf8_lossy(&text[..text.len().min(EXCERPT)]));
+        let text = text::cut(&text, EXCERPT / 8);
         let text = if text.trim().is_empty() {
             status.canonical_reason().unwrap_or("no reason given")
         } else {
-            &text
+            text
         };
         Failure::new(kind, text).with_status(status.as_u16())
     }
@@ -98,7 +102,7 @@ impl Http {
             .secrets
             .iter()
             .map(ExposeSecret::expose_secret)
-            .filter(|secret| !secret.is_empty());
+            .filter(|secret| secret.len() >= SHORTEST_SECRET);
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
     }
 

@@ -76,14 +76,18 @@ async fn a_run_that_is_heard_from_is_not_abandoned_for_silence() {
 async fn an_instant_fires_once_and_is_caught_up_once() {
     let rig = Rig::new().await;
     let owed = async || rig.db.agenda().await.unwrap().owes_catch_up;
-    for (trigger, owed_after) in [(Trigger::Schedule, true), (Trigger::CatchUp, false)] {
+    for (trigger, status, owed_after) in [
+        (Trigger::Schedule, RunStatus::Interrupted, true),
+        (Trigger::CatchUp, RunStatus::Interrupted, true),
+        (Trigger::CatchUp, RunStatus::Completed, false),
+    ] {
         let run = scheduled(trigger, 5);
         assert_eq!((rig.db.open_run(&run).await, owed().await), (Ok(true), false));
-        end(&rig, run.id, RunStatus::Interrupted).await;
-        assert_eq!(
-            (rig.db.open_run(&scheduled(trigger, 5)).await, owed().await),
-            (Ok(false), owed_after)
-        );
+        end(&rig, run.id, status).await;
+        assert_eq!(owed().await, owed_after);
+    }
+    for trigger in [Trigger::Schedule, Trigger::CatchUp] {
+        assert_eq!(rig.db.open_run(&scheduled(trigger, 5)).await, Ok(false));
     }
     assert_eq!(rig.db.agenda().await.unwrap().last_fired, Some(time::from_micros(5)));
     let since = rig.db.schedule_known_since("0 3 * * * UTC").await.unwrap();

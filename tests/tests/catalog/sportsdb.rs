@@ -24,7 +24,8 @@ async fn an_event_is_tagged_and_described_from_its_league_and_teams() {
     sports.edit(&ids[0], teams);
     sports.edit(&ids[1], json!({"strLeague": 7}));
     let run = rig.sync(settings(&sports, json!({"leagues": "4328,4329,1"}))).await;
-    assert_eq!((counts(&run), run.warnings.len()), ([6, 5, 0, 0, 0, 1], 0));
+    assert_eq!((counts(&run), run.warnings.len()), ([6, 5, 0, 0, 0, 1], 1));
+    assert!(run.warnings[0].contains("league 1 are none"), "{run:?}");
     assert_eq!(rig.failures(run.id).await[0].reason, "strLeague has the wrong type");
 
     let event = rig.item(&ids[0]).await;
@@ -47,6 +48,10 @@ async fn a_refresh_follows_a_postponement_and_keeps_a_description_that_season_ro
         rig.paged(json!({"tag": "Soccer", "from": "2031-05-06", "to": "2031-05-06"}), 9).await;
     assert!(postponed[0].description.ends_with("on 2031-05-06."), "{postponed:?}");
     assert_eq!(rig.item(&ids[3]).await.description, described);
+
+    sports.edit(&ids[0], json!({"strTimestamp": null, "strTime": null, "dateEvent": "2031-05-06"}));
+    rig.sync(settings(&sports, json!({"seasons": "current", "on_existing": "refresh"}))).await;
+    assert_eq!(rig.item(&ids[0]).await.starts_at, "2031-05-06T19:45:00Z".parse().ok());
 }
 
 #[tokio::test]
@@ -70,6 +75,8 @@ async fn an_error_in_any_disguise_fails_the_request_and_never_shows_the_key() {
         (reply(200, r#"{"Message":"Maintenance"}"#), 3, "Maintenance"),
         (reply(200, &echo), 3, "/json/[secret]/"),
         (reply(404, &echo), 1, "/json/[secret]/"),
+        (reply(404, &format!("{:2020}{echo}", "")), 1, "/json/[sec"),
+        (reply(200, ""), 3, "unexpected reply"),
         (Fault::RefuseCredentials, 1, "Invalid Premium API key"),
         (Fault::Down, 0, "after 3 attempts"),
     ] {

@@ -79,6 +79,26 @@ async fn a_title_whose_fallback_cannot_be_read_costs_only_itself() {
 }
 
 #[tokio::test]
+async fn a_source_whose_records_all_fail_or_are_filtered_fails_the_run() {
+    let (rig, tmdb) = start(TmdbData::generated(40, 0)).await;
+    (1..=40).for_each(|id| tmdb.omit(Movie, id, "title"));
+    tmdb.edit(Movie, 7, json!({"adult": true}));
+    let error = rig.sync(settings(&tmdb, json!({}))).await.error.unwrap();
+    assert!(error.ends_with("39 records failed: the format has probably changed"), "{error}");
+}
+
+#[tokio::test]
+async fn a_list_that_gives_far_less_than_it_announced_gets_a_warning() {
+    let (rig, tmdb) = start(TmdbData::generated(60, 0)).await;
+    let body = json!({"results": [], "total_pages": 3}).to_string();
+    for page in ["page=2", "page=3"] {
+        tmdb.fail_when(page, Fault::Reply { status: 200, body: body.clone() });
+    }
+    let run = rig.sync(settings(&tmdb, json!({}))).await;
+    assert_eq!(run.warnings, ["tmdb: movie/popular lacks 40 of the 60 titles that it announced"]);
+}
+
+#[tokio::test]
 async fn titles_in_other_original_languages_are_filtered() {
     let (rig, tmdb) = start(TmdbData::generated(40, 0).with_gaps()).await;
     let run = rig.sync(settings(&tmdb, json!({"original_languages": "ko,JA"}))).await;
@@ -159,11 +179,11 @@ async fn a_query_of_over_500_pages_is_fetched_whole_by_date_windows() {
 
 #[tokio::test]
 async fn undated_titles_are_sought_outside_the_windows_and_those_out_of_reach_are_reported() {
-    let (rig, tmdb) = start(TmdbData::generated(10_200, 0).with_gaps()).await;
+    let (rig, tmdb) = start(TmdbData::generated(10_600, 0).with_gaps()).await;
     let run =
         rig.sync(settings(&tmdb, json!({"lists": "discover/movie?include_adult=true"}))).await;
-    assert_eq!((run.counts.fetched, run.counts.skipped), (10_190, 0));
-    assert!(run.warnings[0].ends_with("about 10 undated titles out of reach"), "{run:?}");
+    assert_eq!((run.counts.fetched, run.counts.skipped), (10_570, 0));
+    assert!(run.warnings[0].contains("lacks 30 of the 10600 titles"), "{run:?}");
 }
 
 #[tokio::test]

@@ -15,8 +15,7 @@ pub type RawRow = Box<RawValue>;
 pub fn envelope<T: DeserializeOwned>(http: &Http, body: &[u8]) -> Result<T, Failure> {
     let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(json).map_err(|_| {
-        let start = &body[..body.len().min(1_024)];
-        http.failure(FailureKind::Garbled, StatusCode::OK, &[b"unexpected reply: ", start].concat())
+        http.failure(FailureKind::Garbled, StatusCode::OK, &[b"unexpected reply: ", body].concat())
     })
 }
 

@@ -7,7 +7,7 @@ use super::{Field, ItemType, Source};
 use crate::{
     Invalid,
     text::{self, MAX_DESCRIPTION, MAX_EXTERNAL_ID, MAX_TAG, MAX_TITLE, MAX_URL},
-    time::Timestamp,
+    time::{self, Timestamp},
 };
 
 pub type ItemId = i64;
@@ -110,7 +110,11 @@ impl Entry {
             details.tags.clone_from(&latest.tags);
         }
         if follows(Field::Date) {
-            details.date = latest.date.or(details.date);
+            // A source that has forgotten the time of day gives midnight.
+            let is_vaguer = |new: &Timestamp| {
+                details.date.is_some_and(|old| *new == time::midnight(old.date_naive()))
+            };
+            details.date = latest.date.filter(|new| !is_vaguer(new)).or(details.date);
         }
         (details != self.details).then(|| Self { details, ..self.clone() })
     }

@@ -2,6 +2,8 @@ use std::{fmt, ops::RangeInclusive, str::FromStr};
 
 use chrono::{DateTime, NaiveDate, TimeDelta};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{Entry, ItemId, ItemType, Source};
 use crate::{
     Invalid,
@@ -77,7 +79,9 @@ fn span(field: &str, text: &str) -> Result<RangeInclusive<i64>, Invalid> {
 
 /// A title as it is searched. Folding here makes every database agree on what matches.
 pub fn fold_case(title: &str) -> String {
-    title.chars().flat_map(char::to_lowercase).take(MAX_TITLE).collect()
+    // Turkish İ lowers to an i with a dot of its own, and Greek has two small sigmas.
+    let lower = title.nfc().flat_map(char::to_lowercase).filter(|letter| *letter != '\u{307}');
+    lower.map(|letter| if letter == 'ς' { 'σ' } else { letter }).take(MAX_TITLE).collect()
 }
 
 /// A place in the catalog's one order, which is descending: latest date first, undated items last.
@@ -130,6 +134,15 @@ mod tests {
             Ok(0..=1_000_000)
         );
         assert_eq!(ranks("", "soon").unwrap_err().field, "to");
+    }
+
+    #[test]
+    fn titles_match_however_their_letters_are_cased_and_composed() {
+        for (one, other) in
+            [("İstanbul", "istanbul"), ("ΟΔΟΣ", "οδος"), ("한", "\u{1112}\u{1161}\u{11ab}")]
+        {
+            assert_eq!(fold_case(one), fold_case(other));
+        }
     }
 
     #[test]

@@ -50,8 +50,11 @@ impl RunStore for Database {
         let run = Conditions::default()
             .and("id = ?", Some(id))
             .and(&format!("heartbeat_us <= {now} - ?"), ending.if_silent_for.map(micros));
+        // A catch-up that is itself interrupted, as in a rolling deploy, leaves its instant to another.
+        let gives_way = ending.status == RunStatus::Interrupted;
         let sql = format!(
-            "UPDATE {} SET status = ?, error = ?, active = NULL, finished_us = {now}
+            "UPDATE {} SET status = ?, error = ?, active = NULL, finished_us = {now},
+                 scheduled_us = CASE WHEN {gives_way} AND cause = 'catch_up' THEN NULL ELSE scheduled_us END
              WHERE {} AND active IS NOT NULL",
             self.dialect.by_key("sync_runs"),
             run.sql()

@@ -1,6 +1,7 @@
 use chrono::{DateTime, NaiveDateTime};
 use greenroom_domain::{
     catalog::{Details, ItemType, sync::Record},
+    text,
     time::{self, Timestamp},
 };
 use serde::Deserialize;
@@ -54,7 +55,10 @@ fn map(event: Event) -> Result<Record, String> {
         title,
         description,
         description_is_stopgap,
-        thumbnail_url: filled(event.str_thumb).or(filled(event.str_poster)),
+        thumbnail_url: [event.str_thumb, event.str_poster]
+            .into_iter()
+            .flatten()
+            .find(|url| text::is_web_url(url)),
         tags: [sport, league, home, away].into_iter().flatten().collect(),
         date,
     };

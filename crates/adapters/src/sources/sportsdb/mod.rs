@@ -46,8 +46,15 @@ impl CatalogSource for SportsDb {
                     Self::UPCOMING => {
                         let (what, query) =
                             (format!("the upcoming events of league {league}"), [("id", &*league)]);
-                        self.events(&feed, &what, "eventsnextleague.php", &query, UPCOMING_CAPS)
-                            .await?;
+                        if self
+                            .events(&feed, &what, "eventsnextleague.php", &query, UPCOMING_CAPS)
+                            .await?
+                            == 0
+                        {
+                            feed.warn(&format!(
+                                "{what} are none: it is between seasons, or the id is wrong"
+                            ));
+                        }
                         continue;
                     }
                     Self::CURRENT => &self.current_season(&feed, &league).await?,
@@ -120,9 +127,7 @@ impl SportsDb {
         let path = format!("api/v1/json/{}/{call}", self.config.key.expose_secret());
         let request = self.http.client.get(endpoint(&self.config.url, &path)).query(query);
         let body = self.http.fetch(request).await.map_err(own_meaning)?;
-        if body.is_empty() {
-            return Ok(Vec::new());
-        }
+
         let fields: HashMap<String, RawRow> = reply::envelope(&self.http, &body)?;
         let rows = fields.get(key).and_then(|rows| serde_json::from_str(rows.get()).ok());
         let rows: Option<Vec<RawRow>> = rows.ok_or_else(|| {

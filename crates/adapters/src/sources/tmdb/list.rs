@@ -50,18 +50,26 @@ impl List {
                 ));
             }
         };
-        let filters: BTreeMap<_, _> =
-            form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        for (name, value) in &filters {
+        let mut filters = BTreeMap::new();
+        for (name, value) in form_urlencoded::parse(query.as_bytes()).into_owned() {
             if !known.iter().flat_map(|names| names.split_whitespace()).any(|known| known == name) {
                 return Err(format!("has the filter {name:?}, which {path} does not take"));
             }
-            let is_day = value.parse().is_ok_and(|day: NaiveDate| day.to_string() == *value);
+            let is_day = value.parse().is_ok_and(|day: NaiveDate| day.to_string() == value);
             if name.contains("date.") && !is_day {
                 return Err(format!("has a {name} that is not a day such as 2027-01-31"));
             }
+            if filters.insert(name.clone(), value).is_some() {
+                return Err(format!(
+                    "has {name} twice: join values with a comma for all, or | for any"
+                ));
+            }
         }
-        Ok(Self { item_type, path: path.to_owned(), filters })
+        let list = Self { item_type, path: path.to_owned(), filters };
+        if list.days().is_empty() {
+            return Err(format!("has a {} whose end is before its start", list.date_field()));
+        }
+        Ok(list)
     }
 
     pub(super) fn is_discover(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Reads lists: many pages at once, handed on in their order.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     pin::pin,
     sync::Arc,
 };
@@ -72,55 +72,78 @@ impl Reader {
     async fn read(self: &Arc<Self>, whole: Window) -> Result<(), Halt> {
         let list = &whole.list.clone();
         let (total, max_pages) = (whole.first.total_results, self.api.config().max_pages);
-        if !(list.is_discover() && whole.overflows() && max_pages == Tmdb::LAST_PAGE) {
-            self.api.feed.expect(total.min(max_pages * ROWS_PER_PAGE));
-            return self.push_all(stream::iter([whole])).await;
+        let splits = list.is_discover() && whole.overflows() && max_pages == Tmdb::LAST_PAGE;
+        let announced = if splits { total } else { total.min(max_pages * ROWS_PER_PAGE) };
+        self.api.feed.expect(announced);
+        let given = if splits {
+            self.push_split(whole).await?
+        } else {
+            self.push_all(stream::iter([whole])).await?
+        };
+        // Totals drift by a few rows while a list is read.
+        let missing = announced.saturating_sub(given);
+        if missing > ROWS_PER_PAGE.max(announced / 1_000) {
+            let why = if splits && list.admits_undated() {
+                ", probably undated and out of reach"
+            } else {
+                ""
+            };
+            self.api.feed.warn(&format!(
+                "{list} lacks {missing} of the {announced} titles that it announced{why}"
+            ));
         }
-        self.api.feed.expect(total);
+        Ok(())
+    }
+
+    /// This and the next two return how many rows they pushed.
+    async fn push_split(self: &Arc<Self>, whole: Window) -> Result<u64, Halt> {
+        let (list, total) = (whole.list.clone(), whole.first.total_results);
         let (sender, mut found) = mpsc::channel(WINDOWS_AHEAD);
         let reading = self.push_all(stream::poll_fn(move |task| found.poll_recv(task)));
         // The windows found before a failure are still read.
         let splitting = async { Ok(windows::split(&self.api, whole, sender).await) };
-        let (dated, ()) = tokio::try_join!(splitting, reading)?;
-        match total.saturating_sub(dated?) {
-            undated @ 1.. if list.admits_undated() => self.push_undated(list, undated).await,
-            _ => Ok(()),
-        }
+        let (split, dated) = tokio::try_join!(splitting, reading)?;
+        split?;
+        let undated = if dated < total && list.admits_undated() {
+            self.push_undated(&list, dated, total - dated).await?
+        } else {
+            0
+        };
+        Ok(dated + undated)
     }
 
-    async fn push_all(self: &Arc<Self>, windows: impl Stream<Item = Window>) -> Result<(), Halt> {
+    async fn push_all(self: &Arc<Self>, windows: impl Stream<Item = Window>) -> Result<u64, Halt> {
         let jobs = windows.flat_map(|Window { list, first }| {
             let last = first.total_pages.clamp(1, self.api.config().max_pages);
             jobs(list, Some(first), last, false)
         });
-        let mut pages = pin!(self.in_order(jobs));
-        while let Some(records) = pages.next().await {
-            self.api.feed.push(records?).await?;
-        }
-        Ok(())
-    }
-
-    /// Titles with no date fall in no window, and no filter picks them. This looks for them where
-    /// they are likeliest, at the start of the order by date, for as far as a query reaches.
-    async fn push_undated(self: &Arc<Self>, list: &List, undated: u64) -> Result<(), Halt> {
-        let mut pages = pin!(self.in_order(jobs(list.oldest_first(), None, Tmdb::LAST_PAGE, true)));
-        // Pages drift, so a title can come twice.
-        let (mut missing, mut found) = (undated, HashSet::new());
-        while missing > 0 {
-            let Some(records) = pages.next().await.transpose()? else {
-                self.api
-                    .feed
-                    .warn(&format!("{list} has about {missing} undated titles out of reach"));
-                break;
-            };
-            let is_new = |record: &&Record| match record {
-                Record::Mapped { external_id, .. } => found.insert(external_id.clone()),
-                _ => true,
-            };
-            missing = missing.saturating_sub(records.iter().filter(is_new).count() as u64);
+        let (mut pages, mut rows) = (pin!(self.in_order(jobs)), 0);
+        while let Some(records) = pages.next().await.transpose()? {
+            rows += records.len() as u64;
             self.api.feed.push(records).await?;
         }
-        Ok(())
+        Ok(rows)
+    }
+
+    /// Titles with no date fall in no window, and no filter picks them. In the order by date they
+    /// come either first, or after all the `dated` ones.
+    async fn push_undated(
+        self: &Arc<Self>,
+        list: &List,
+        dated: u64,
+        undated: u64,
+    ) -> Result<u64, Halt> {
+        let end_is_in_reach = dated < Tmdb::LAST_PAGE * ROWS_PER_PAGE;
+        let jobs = jobs(list.oldest_first(), None, Tmdb::LAST_PAGE, true);
+        let (mut pages, mut rows) = (pin!(self.in_order(jobs)), 0);
+        // Pages drift and repeat rows, so the count alone does not show that all have come.
+        while let Some(records) = pages.next().await.transpose()?
+            && (!records.is_empty() || (end_is_in_reach && rows < undated))
+        {
+            rows += records.len() as u64;
+            self.api.feed.push(records).await?;
+        }
+        Ok(rows)
     }
 
     /// Each page is a task, so that it is fetched and mapped while earlier ones wait for storage.

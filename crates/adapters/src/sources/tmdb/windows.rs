@@ -29,9 +29,9 @@ impl Window {
     }
 }
 
-/// Sends the parts of `whole`, oldest first, and returns how many results they hold.
-pub async fn split(api: &Api, whole: Window, found: mpsc::Sender<Window>) -> Result<u64, Halt> {
-    let (mut to_do, mut results) = (vec![whole], 0_u64);
+/// Sends the parts of `whole`, oldest first.
+pub async fn split(api: &Api, whole: Window, found: mpsc::Sender<Window>) -> Result<(), Halt> {
+    let mut to_do = vec![whole];
     while let Some(window) = to_do.pop() {
         let days = window.list.days();
         if window.overflows() && days.start() < days.end() {
@@ -41,10 +41,10 @@ pub async fn split(api: &Api, whole: Window, found: mpsc::Sender<Window>) -> Res
         if window.overflows() {
             api.feed.warn(&format!("{} has over 500 pages on one day, and is cut", window.list));
         }
-        results = results.saturating_add(window.first.total_results);
+
         found.send(window).await.map_err(|_| Halt::Stopped)?;
     }
-    Ok(results)
+    Ok(())
 }
 
 async fn parts(api: &Api, Window { list, first }: &Window) -> Result<Vec<Window>, Halt> {

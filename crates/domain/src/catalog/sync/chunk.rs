@@ -79,7 +79,7 @@ pub(super) struct Sorter {
     seen: HashSet<u64>,
     hasher: RandomState,
     pub records: u64,
-    failed: u64,
+    pub failed: u64,
 }
 
 impl Sorter {
@@ -136,7 +136,7 @@ impl Sorter {
     }
 
     pub fn suspects_new_format(&self) -> bool {
-        self.failed == self.records && self.records >= Self::TELLING_SAMPLE
+        self.seen.is_empty() && self.failed >= Self::TELLING_SAMPLE
     }
 }
 

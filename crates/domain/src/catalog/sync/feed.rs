@@ -120,10 +120,10 @@ impl Feed {
     pub fn warn(&self, warning: &str) {
         let source = self.calls.source;
         tracing::warn!(%source, warning, "the source may have more than it gave");
-        self.progress.send_modify(|so_far| {
-            if so_far.warnings.len() < Self::MAX_WARNINGS {
-                so_far.warnings.push(format!("{source}: {warning}"));
-            }
+        self.progress.send_modify(|so_far| match so_far.warnings.len() {
+            ..Self::MAX_WARNINGS => so_far.warnings.push(format!("{source}: {warning}")),
+            Self::MAX_WARNINGS => so_far.warnings.push("there are more in the log".into()),
+            _ => {}
         });
     }
 }
@@ -136,7 +136,11 @@ impl Calls {
         self.turn().await?;
         let result = call.await;
         let failure = result.as_ref().err();
-        if let Some(wait) = failure.and_then(|failure| failure.retry_after) {
+        if let Some(failure) = failure
+            && let Some(wait) = failure.retry_after
+        {
+            let (source, seconds) = (self.source, wait.as_secs());
+            tracing::warn!(%source, seconds, %failure, "the source asks for a wait");
             self.held_until.send_modify(|until| *until = (*until).max(Instant::now() + wait));
         }
         let outcome = failure.map_or("ok", |failure| failure.kind.as_str());

@@ -99,7 +99,7 @@ async fn read(
     let mut outcome = tokio::try_join!(fetching, sort(pages, &mut sorter, max_records, &chunks))
         .and_then(|(fetched, ())| fetched.map_err(Halt::Failed)?);
     if outcome.is_ok() && sorter.suspects_new_format() {
-        let why = format!("all {} records failed: the format has probably changed", sorter.records);
+        let why = format!("all {} records failed: the format has probably changed", sorter.failed);
         outcome = Err(Halt::Failed(why));
     }
     let last = Chunk { completes_source: outcome.is_ok(), ..sorter.take() };

@@ -8,7 +8,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    ActiveRun, ConfiguredSource, Ending, FailureReason, NewRun, Progress, RunId, RunStatus,
+    ActiveRun, ConfiguredSource, Counts, Ending, FailureReason, NewRun, Progress, RunId, RunStatus,
     RunStore, Schedule, SyncRun, SyncRuns, SyncStore, Trigger,
     pipeline::{failed, guarded, pump},
 };
@@ -135,7 +135,10 @@ impl Syncer {
         match only {
             _ if !sources.is_empty() => Ok(sources),
             Some(name) => Err(Invalid::new(format!("sources.{name}"), "is not in the settings")),
-            None => Err(Invalid::new("sources", "has none in the settings")),
+            None => Err(Invalid::new(
+                "sources",
+                "must have a table in the settings, such as [sources.tmdb]",
+            )),
         }
     }
 
@@ -174,9 +177,10 @@ impl Syncer {
         };
         let (status, counts) = (ending.status.as_str(), progress.borrow().counts);
         metrics::counter!("greenroom_sync_runs_total", "status" => status).increment(1);
+        let Counts { fetched, created, failed, .. } = counts;
         match ending.error {
-            Some(error) => tracing::error!(status, ?counts, error, "sync ended"),
-            None => tracing::info!(status, ?counts, "sync ended"),
+            Some(error) => tracing::error!(status, fetched, created, failed, error, "sync ended"),
+            None => tracing::info!(status, fetched, created, failed, "sync ended"),
         }
         Ok(())
     }

@@ -63,7 +63,10 @@ async fn a_worker_without_sources_takes_a_run_only_when_no_other_has() {
     let mut rig = Rig::default();
     rig.store.expect_claim_run().once().return_const(Ok(true));
     let written = work(rig, run_that_is(RunStatus::Queued, LEASE * 2), 1..99, no_sources).await;
-    assert_eq!(written.ending(), (RunStatus::Failed, "sources has none in the settings"));
+    assert_eq!(
+        written.ending(),
+        (RunStatus::Failed, "sources must have a table in the settings, such as [sources.tmdb]")
+    );
 }
 
 #[tokio::test(start_paused = true)]
