@@ -75,7 +75,8 @@ pub const TABLES: &[CreateTable] = &[
     },
     CreateTable {
         migration: "m0006_dead_letters",
-        // `destination` is empty for an event that never reached one.
+        // `destination` is empty for an event that never reached one. `unclear` is set if some
+        // attempt may have arrived.
         table: "dead_letters",
         columns: "
             id          {serial},
@@ -83,6 +84,7 @@ pub const TABLES: &[CreateTable] = &[
             state       VARCHAR(16)  NOT NULL,
             reason      VARCHAR(500) NOT NULL,
             attempts    BIGINT       NOT NULL,
+            unclear     BOOLEAN      NOT NULL DEFAULT FALSE,
             event_id    VARCHAR(255) NOT NULL,
             type        VARCHAR(255) NOT NULL,
             user_id     VARCHAR(255) NOT NULL,

@@ -1,6 +1,6 @@
 //! Request bodies: bounded in size, in time, and in how much of them is in memory at once.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, HttpBody},
@@ -24,6 +24,7 @@ use crate::{
 };
 
 const MAX_BYTES: usize = 4 << 20;
+const MAX_ITEMS: usize = 1_000;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// A body this small takes nothing from the budget.
 const FREE_BYTES: usize = 16 << 10;
@@ -160,6 +161,33 @@ impl utoipa::PartialSchema for IdText {
 }
 
 impl utoipa::ToSchema for IdText {}
+
+/// An array that is refused as soon as it is too long: millions of tiny items fit in a body.
+pub struct List<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> de::Visitor<'de> for List<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element()? {
+            if self.0.len() == MAX_ITEMS {
+                return Err(de::Error::custom(format!("expected at most {MAX_ITEMS} items")));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
+}
 
 /// Tells a field that is there, even as null, from one that was left out. Use it with `default`.
 pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(

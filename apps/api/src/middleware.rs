@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use greenroom_adapters::ops::database_answers;
-use greenroom_domain::delivery::Trace;
+use greenroom_domain::{Invalid, delivery::Trace, text};
 use metrics::{counter, histogram};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 use tracing::Instrument;
@@ -22,6 +22,8 @@ use crate::{App, problem::Problem};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+/// Not read, but browsers' tracers send it beside `traceparent`.
+const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
 const METHODS: [Method; 4] = [Method::GET, Method::POST, Method::PATCH, Method::DELETE];
 
 /// Gives the request its id, and logs and counts how it ended.
@@ -85,6 +87,18 @@ pub async fn protect(State(app): State<App>, request: Request, next: Next) -> Re
     }
 }
 
+/// Only a read takes a query. On any other request one would be ignored, `dry_run` included.
+pub async fn refuse_stray_query(request: Request, next: Next) -> Response {
+    let query = request.uri().query().unwrap_or_default();
+    match url::form_urlencoded::parse(query.as_bytes()).next() {
+        Some((name, _)) if !request.method().is_safe() => {
+            let reason = "is in the URL, and this route takes no query";
+            Problem::from(Invalid::new(text::cut(&name, 200), reason)).into_response()
+        }
+        _ => next.run(request).await,
+    }
+}
+
 pub fn cors(origins: &[String]) -> CorsLayer {
     let allowed = if origins.iter().any(|origin| origin == "*") {
         AllowOrigin::any()
@@ -94,7 +108,7 @@ pub fn cors(origins: &[String]) -> CorsLayer {
     CorsLayer::new()
         .allow_origin(allowed)
         .allow_methods(METHODS)
-        .allow_headers([AUTHORIZATION, CONTENT_TYPE, IF_MATCH, REQUEST_ID, TRACEPARENT])
+        .allow_headers([AUTHORIZATION, CONTENT_TYPE, IF_MATCH, REQUEST_ID, TRACEPARENT, TRACESTATE])
         .expose_headers([ETAG, LOCATION, RETRY_AFTER, REQUEST_ID])
         .max_age(Duration::from_secs(3_600))
 }

@@ -3,7 +3,7 @@ mod playground;
 mod sample;
 mod vendors;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use greenroom_adapters::{program, settings::Layers, telemetry};
@@ -18,7 +18,7 @@ use self::vendors::{CatalogData, Vendors};
 struct Cli {
     /// The TOML settings file
     #[arg(long, env = "GREENROOM_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Option<OsString>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -32,7 +32,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    telemetry::start_logging("warn,greenroom_domain::actor=info");
+    telemetry::start_logging("warn");
     program::exit_code(run(cli).await)
 }
 

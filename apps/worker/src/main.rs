@@ -1,6 +1,6 @@
 mod commands;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{ffi::OsString, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use greenroom_adapters::{
@@ -23,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     /// The TOML settings file
     #[arg(long, global = true, env = "GREENROOM_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Option<OsString>,
     /// Print the result as the API shows it
     #[arg(long, global = true)]
     json: bool,

@@ -1,8 +1,9 @@
 //! What the `main` of every binary does: the environment, signals, output and the exit status.
 
 use std::{
+    ffi::{OsStr, OsString},
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
     process::ExitCode,
 };
@@ -17,21 +18,31 @@ Any setting can also come from the environment, as in GREENROOM_DATABASE__URL.
 Logs go to standard error, and RUST_LOG sets their level.
 Exit status: 0 done, 1 failed, 2 bad settings or usage, 3 another sync is active.";
 
-pub fn read_settings(file: Option<&Path>) -> Result<Layers, SettingsError> {
-    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+pub fn read_settings(file: Option<&OsStr>) -> Result<Layers, SettingsError> {
+    let text = |os: OsString| os.to_string_lossy().into_owned();
+    // An empty GREENROOM_CONFIG counts as unset, as other variables do.
+    let file = file.map(Path::new).filter(|file| !file.as_os_str().is_empty());
     Layers::read(file, std::env::vars_os().map(|(name, value)| (text(name), text(value))))
 }
 
-/// Cancelled by SIGTERM or Ctrl-C. A second signal ends the process at once.
+/// Cancelled by SIGTERM, Ctrl-C or a terminal that closes. A second signal ends the process at once.
 pub fn stop_on_signal() -> io::Result<CancellationToken> {
     #[cfg(unix)]
-    let (mut terminate, mut interrupt) = {
+    let (mut terminate, mut interrupt, mut hang_up) = {
         use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+        (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::hangup())?,
+        )
     };
     #[cfg(windows)]
-    let (mut terminate, mut interrupt) =
-        (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
+    let (mut terminate, mut interrupt, mut hang_up) = {
+        use tokio::signal::windows::{ctrl_c, ctrl_close, ctrl_shutdown};
+        (ctrl_shutdown()?, ctrl_c()?, ctrl_close()?)
+    };
+    // Under nohup there is no terminal, and a hang-up is to be outlived.
+    let has_terminal = io::stderr().is_terminal();
 
     let stop = CancellationToken::new();
     let signalled = stop.clone();
@@ -40,6 +51,8 @@ pub fn stop_on_signal() -> io::Result<CancellationToken> {
             tokio::select! {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
+                // Both the kernel and the shell send it.
+                _ = hang_up.recv(), if has_terminal && !signalled.is_cancelled() => {}
             }
             if signalled.is_cancelled() {
                 std::process::exit(1);

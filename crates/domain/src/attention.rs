@@ -119,6 +119,7 @@ mod tests {
             events: Patterns::content(),
             state,
             pause_reason: None,
+            held_until: None,
             pending: 10,
             oldest_pending_at: Some(NOW - waited),
             dead_letters: 0,
@@ -135,7 +136,7 @@ mod tests {
             role,
             name: "host:1".into(),
             version: "1".into(),
-            destinations: Vec::new(),
+            destinations: Default::default(),
             started_at: NOW,
         };
         let destinations = destinations.to_vec();

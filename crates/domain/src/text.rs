@@ -10,8 +10,10 @@ pub const MAX_EXTERNAL_ID: usize = 100;
 pub const MAX_EVENT_TYPE: usize = 100;
 pub const MAX_ID: usize = 255;
 
+/// Whether it shows nothing: it has only space, control characters and marks of no width.
 pub fn is_blank(text: &str) -> bool {
-    text.trim().is_empty()
+    let has_no_width = |c| matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
+    text.chars().all(|c| c.is_whitespace() || c.is_control() || has_no_width(c))
 }
 
 pub fn check_length(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
@@ -68,7 +70,7 @@ mod tests {
 
     #[test]
     fn any_kind_of_space_is_blank() {
-        assert!(check_required("title", " \t\u{3000}\n", MAX_TITLE).is_err());
+        assert!(check_required("title", " \t\u{3000}\u{200b}\0\n", MAX_TITLE).is_err());
     }
 
     #[test]

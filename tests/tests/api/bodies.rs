@@ -96,3 +96,24 @@ async fn a_request_id_is_taken_or_made_and_stored_with_the_event() {
     assert_eq!(deployment.database.count(&traced).await, 2);
     assert_ne!(api.creator.get("/nowhere").await.header("x-request-id"), "");
 }
+
+#[tokio::test]
+async fn a_query_on_a_write_or_an_unknown_destination_is_refused_and_not_ignored() {
+    let (_deployment, api) = start("").await;
+    let (discard, all) = ("/v1/dead-letters/discard", json!({ "state": "unrouted" }));
+    assert_names(&api.admin.post(&format!("{discard}?dry_run=true"), all).await, "dry_run");
+    assert_names(&api.admin.post(discard, json!({ "destination": "typo" })).await, "destination");
+}
+
+#[tokio::test]
+async fn the_description_lists_the_names_that_the_api_takes() {
+    let (_deployment, api) = start("").await;
+    let description = api.admin.get("/openapi.json").await.expect(200);
+    for (schema, query) in [("DeadState", "dead-letters?state"), ("Source", "catalog?source")] {
+        let names = description["components"]["schemas"][schema]["enum"].as_array().unwrap();
+        assert_eq!(names.len(), 3);
+        for name in names {
+            api.admin.get(&format!("/v1/{query}={}", name.as_str().unwrap())).await.expect(200);
+        }
+    }
+}

@@ -128,3 +128,16 @@ async fn sigterm_lets_a_request_in_flight_finish() {
     assert_eq!(api.process.finish().await.code, Some(0));
     assert_eq!(deployment.database.count("outbox_events").await, 1);
 }
+
+#[tokio::test]
+async fn an_idle_connection_is_closed_when_it_stops_being_served() {
+    let (_deployment, api) = start("").await;
+    let mut wire = Wire::open(&api.creator, "GET /healthz HTTP/1.1\r\nhost: test\r\n\r\n").await;
+    let mut all = String::new();
+    wire.0.read_to_string(&mut all).await.unwrap();
+    assert!(all.starts_with("HTTP/1.1 200"), "{all}");
+    // The end came while the server still reads, as it does for a while after it has stopped serving.
+    for _ in 0..100 {
+        wire.send(&" ".repeat(100_000)).await;
+    }
+}

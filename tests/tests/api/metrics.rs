@@ -14,6 +14,8 @@ fn ops_of(process: &Process, setting: &str) -> Client {
 
 async fn scrape(ops: &Client) -> BTreeSet<String> {
     let text = ops.get("/metrics").await.text;
+    let count = |start| text.lines().filter(|line| line.starts_with(start)).count();
+    assert_eq!(count("# HELP"), count("# TYPE"), "{text}");
     text.lines().filter(|line| line.starts_with("greenroom")).map(String::from).collect()
 }
 

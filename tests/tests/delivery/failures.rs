@@ -102,6 +102,21 @@ async fn a_wait_that_a_vendor_asks_for_binds_every_process() {
 }
 
 #[tokio::test]
+async fn a_long_wait_is_shown_and_an_operator_can_end_it() {
+    let rig = Rig::new().await;
+    let (api, _worker) = rig.start(&rig.to_webhook("")).await;
+    rig.webhook.fail_next(1, Fault::Throttle { seconds: 3_600 });
+    publish(&api, 0..1).await;
+    assert!(until_state(&api, "webhook", "retrying").await["held_until"].is_string());
+    let settled = "outbox_batches WHERE attempts = 1 AND lease_token IS NULL";
+    eventually("it waits", async || rig.database.count(settled).await == 1).await;
+
+    assert!(act(&api, "destinations/webhook/resume", json!({})).await["held_until"].is_null());
+    rig.drained().await;
+    assert_eq!(rig.copies(), [0, 0, 1]);
+}
+
+#[tokio::test]
 async fn a_rate_limit_holds_over_all_processes() {
     let rig = Rig::new().await;
     let settings = rig.to_webhook(&format!("{RETRY_QUEUE}rate_limit = 20"));

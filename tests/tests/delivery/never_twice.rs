@@ -94,3 +94,26 @@ async fn settings_that_cannot_keep_their_promise_are_refused_at_start() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_rejected_event_that_may_have_arrived_is_in_doubt_when_it_is_replayed() {
+    let rig = Rig::new().await;
+    let (api, lenient) = rig.start(&rig.to_braze("")).await;
+    rig.braze.fail_next(1, Fault::DropReply);
+    rig.braze.block_user("user-of-e-0");
+    publish(&api, 0..1).await;
+    rig.until_parked(1).await;
+    assert_eq!(letters(&api).await, ["braze rejected e-0"]);
+    lenient.stop().await;
+
+    rig.braze.unblock_user("user-of-e-0");
+    let _strict = rig.worker(&rig.to_braze(NEVER_TWICE)).await;
+    for verb in ["replay", "discard"] {
+        act(&api, &format!("dead-letters/{verb}"), json!({ "destination": "braze" })).await;
+        rig.drained().await;
+        assert_eq!((letters(&api).await, rig.copies()[0]), (vec!["braze in_doubt e-0".into()], 0));
+    }
+    act(&api, "dead-letters/replay", json!({ "state": "in_doubt" })).await;
+    rig.drained().await;
+    assert_eq!((letters(&api).await, rig.copies()[0]), (vec![], 1));
+}

@@ -127,13 +127,16 @@ async fn an_open_transaction_holds_up_only_its_own_event() {
     let (api, _worker) = rig.start(&rig.to_both()).await;
     let open = rig.database.sql.begin().await.unwrap();
     open.execute_unprepared(RECEIPT).await.unwrap();
-    save(&api, "Later, and sooner").await;
-    rig.drained().await;
-    assert_eq!(rig.copies(), [1, 1, 0]);
+    // Each is most of a small table, which tempts MySQL to scan it.
+    for numbers in [0..1, 1..4, 4..14, 14..114, 114..1_000] {
+        publish(&api, numbers.clone()).await;
+        rig.drained().await;
+        assert_eq!(rig.copies(), [numbers.end, numbers.end, 0]);
+    }
 
     open.commit().await.unwrap();
     rig.drained().await;
-    assert_eq!(rig.copies(), [2, 2, 0]);
+    assert_eq!(rig.copies(), [1_001, 1_001, 0]);
 }
 
 #[tokio::test]
@@ -239,4 +242,15 @@ async fn a_frozen_worker_is_relieved_and_changes_nothing_when_it_wakes() {
     frozen.wait_for_log("a lease was lost").await;
     rig.assert_figures(&api, "webhook", 0, 0).await;
     assert_eq!(rig.copies(), [0, 0, 1]);
+}
+
+#[tokio::test]
+async fn a_worker_with_a_typo_in_its_events_loses_none_that_a_running_process_wants() {
+    let rig = Rig::new().await;
+    let to = |events| rig.to_braze("") + &rig.to_webhook(&format!("events = ['{events}']"));
+    let api = rig.api(&to("receipt.*")).await;
+    publish(&api, 0..5).await;
+    let _mistaken = rig.worker(&to("reciept.*")).await;
+    rig.drained().await;
+    assert_eq!(rig.copies(), [5, 0, 5]);
 }

@@ -1,6 +1,6 @@
 //! The storage ports, on whichever database the suite runs on.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, task::Poll, time::Duration};
 
 use futures::future::join_all;
 use greenroom_adapters::db::Database;
@@ -152,7 +152,7 @@ async fn keys_compare_byte_for_byte() {
     for key in keys {
         assert_eq!(submit(&store, &[key]).await, 0, "{key:?}");
         let event = Event { id: key.into(), user_id: key.into(), ..Event::clone(&events(1)[0]) };
-        let dead_letters = vec![NewDeadLetter::new(DeadState::Rejected, "no", 1, &event)];
+        let dead_letters = vec![NewDeadLetter::new(DeadState::Rejected, "no", &event)];
         store.store(Outcome { dead_letters, ..Outcome::at(TO) }).await.unwrap();
     }
     assert_eq!(submit(&store, &keys).await, 4);
@@ -263,4 +263,29 @@ async fn old_tallies_are_folded_however_many_newer_ones_there_are() {
     database.store().fold_tallies().await.unwrap();
     assert_eq!(database.count("tallies WHERE destination = 'old' AND delivered = 300").await, 1);
     assert_eq!(database.count("tallies").await, 21_001);
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn a_call_that_is_given_up_at_any_point_leaves_its_connection_in_step() {
+    let database = TestDatabase::mysql().await;
+    let mut config = database.config();
+    config.max_connections = 1;
+    let store = Database::open(&config);
+    for polls in (1..6).cycle().take(40) {
+        give_up_after(polls, store.ping()).await;
+        give_up_after(polls, store.backlog()).await;
+        store.store(Outcome::waiting(TO, vec![batch(1)])).await.unwrap();
+    }
+    assert_eq!(totals(&store).await, [40, 0, 0]);
+}
+
+async fn give_up_after(polls: usize, call: impl Future) {
+    let (mut call, mut polled) = (std::pin::pin!(call), 0);
+    std::future::poll_fn(|task| {
+        polled += 1;
+        let is_done = call.as_mut().poll(task).is_ready() || polled == polls;
+        if is_done { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }

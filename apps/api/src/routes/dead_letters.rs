@@ -10,7 +10,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{
     App,
     auth::Admin,
-    body::{IdText, JsonBody},
+    body::{IdText, JsonBody, List},
     extract::Query,
     problem::Answer,
 };
@@ -57,13 +57,15 @@ async fn list_dead_letters(
     ))
 }
 
-/// Either `ids`, or any of `destination`, `state` and `reason`.
+/// Either `ids`, or any of `destination`, `event_id`, `user_id`, `state` and `reason`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct DeadLetterSelection {
-    #[schema(min_items = 1, max_items = 1000)]
-    ids: Option<Vec<IdText>>,
+    #[schema(value_type = Option<Vec<IdText>>, min_items = 1, max_items = 1000)]
+    ids: Option<List<IdText>>,
     destination: Option<String>,
+    event_id: Option<IdText>,
+    user_id: Option<IdText>,
     state: Option<DeadState>,
     /// A dead letter's whole `reason`.
     reason: Option<String>,
@@ -74,9 +76,10 @@ struct DeadLetterSelection {
 
 impl DeadLetterSelection {
     fn parse(self) -> Result<Selection, Invalid> {
-        let Self { ids, destination, state, reason, .. } = self;
-        let ids: Option<Vec<_>> = ids.map(|ids| ids.into_iter().map(|id| id.0).collect());
-        let event = EventFilter { destination, ..EventFilter::default() };
+        let Self { ids, destination, event_id, user_id, state, reason, .. } = self;
+        let ids: Option<Vec<_>> = ids.map(|ids| ids.0.into_iter().map(|id| id.0).collect());
+        let [event_id, user_id] = [event_id, user_id].map(|id| id.map(|id| id.0));
+        let event = EventFilter { destination, event_id, user_id };
         Selection::parse(ids.as_deref(), DeadLetterFilter { event, state, reason, except: None })
     }
 }
@@ -93,7 +96,7 @@ async fn replay_dead_letters(
     Ok(Json(app.operations.replay(&actor, which.parse()?, dry_run).await?))
 }
 
-/// Delete them for good
+/// Delete them for good; those in doubt only when named by id or state
 #[utoipa::path(post, path = "/v1/dead-letters/discard", tag = "delivery", request_body = DeadLetterSelection,
     responses((status = 200, description = "Deleted", body = Affected)))]
 async fn discard_dead_letters(

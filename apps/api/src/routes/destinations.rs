@@ -56,7 +56,7 @@ async fn pause_destination(
     Ok(Json(app.operations.pause(&actor, &name).await?))
 }
 
-/// End a pause, and try what is waiting now
+/// End a pause, or a wait that it asked for, and try what is waiting now
 #[utoipa::path(post, path = "/v1/destinations/{name}/resume", tag = "delivery", params(("name" = String, Path)),
     responses((status = 200, description = "Resumed", body = DestinationStatus)))]
 async fn resume_destination(

@@ -12,7 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{
     App,
     auth::Publishing,
-    body::{IdText, JsonBody, Time},
+    body::{IdText, JsonBody, List, Time},
     extract::Traced,
     problem::Answer,
 };
@@ -24,8 +24,8 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Events {
-    #[schema(min_items = 1, max_items = 1000)]
-    events: Vec<EventBody>,
+    #[schema(value_type = Vec<EventBody>, min_items = 1, max_items = 1000)]
+    events: List<EventBody>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -69,6 +69,6 @@ async fn publish_events(
     request: Request,
 ) -> Answer<(StatusCode, Json<Accepted>)> {
     let JsonBody(body, _room) = app.event_bodies.json::<Events>(request).await?;
-    let events = body.events.into_iter().map(NewEvent::from).collect();
+    let events = body.events.0.into_iter().map(NewEvent::from).collect();
     Ok((StatusCode::ACCEPTED, Json(app.publisher.submit(&actor, events, &trace).await?)))
 }

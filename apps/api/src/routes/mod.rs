@@ -29,6 +29,7 @@ pub fn router(app: App, settings: &ApiSettings) -> Router {
         .merge(sync_runs::routes())
         .split_for_parts();
     v1 = v1
+        .route_layer(from_fn(middleware::refuse_stray_query))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes other methods")
         })

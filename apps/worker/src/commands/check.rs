@@ -43,8 +43,13 @@ pub async fn run(
     }
     for status in ports.operations().overview(operator).await?.destinations {
         let (name, pending) = (&status.name, status.pending);
-        if !ports.destinations.iter().any(|destination| destination.name() == name) {
-            warnings.push(format!("{name} is recorded in the database but not in these settings, and {pending} events wait for it"));
+        match ports.destinations.iter().find(|destination| destination.name() == name) {
+            None => warnings.push(format!("{name} is recorded in the database but not in these settings, and {pending} events wait for it")),
+            Some(here) if here.subscription.patterns != status.events => {
+                let now = status.events.as_slice().join(", ");
+                warnings.push(format!("these settings change the events of {name}, which now gets {now}"));
+            }
+            Some(_) => {}
         }
         if status.state != DestinationState::Healthy {
             let why = status.pause_reason.or(status.last_error).unwrap_or_default();

@@ -23,7 +23,7 @@ pub enum Command {
     },
     /// Send them again, each to its own destination; those in doubt only when named by id or state
     Replay(Which),
-    /// Delete them for good
+    /// Delete them for good; those in doubt only when named by id or state
     Discard(Which),
 }
 

@@ -11,11 +11,20 @@ pub enum Command {
     /// Show each destination's state, backlog and last error
     List,
     /// Stop sending to it, in every process and across restarts; what is stored for it waits
-    Pause { name: String },
-    /// End a pause, and try what is waiting now
-    Resume { name: String },
+    Pause {
+        /// The destination's name in the settings
+        name: String,
+    },
+    /// End a pause, or a wait that it asked for, and try what is waiting now
+    Resume {
+        /// The destination's name in the settings
+        name: String,
+    },
     /// Remove one that no running process has in its settings; its backlog becomes dead letters
-    Remove { name: String },
+    Remove {
+        /// The destination's name in the settings
+        name: String,
+    },
 }
 
 impl Command {
@@ -47,7 +56,10 @@ fn statuses(statuses: &[DestinationStatus]) -> String {
         [
             status.name.clone(),
             status.guarantee.to_string(),
-            status.state.to_string(),
+            match status.held_until {
+                None => status.state.to_string(),
+                end => format!("{}, held until {}", status.state, time(end)),
+            },
             status.workers.to_string(),
             status.pending.to_string(),
             time(status.oldest_pending_at),

@@ -18,9 +18,15 @@ pub enum Command {
         cursor: Option<String>,
     },
     /// Stop a queued or running sync; what it has stored stays
-    Cancel { id: RunId },
+    Cancel {
+        /// The run's id, as `sync-runs list` shows it
+        id: RunId,
+    },
     /// Give up a run whose process is gone, so that another can start
-    Abandon { id: RunId },
+    Abandon {
+        /// The run's id, as `sync-runs list` shows it
+        id: RunId,
+    },
 }
 
 impl Command {

@@ -10,7 +10,7 @@ use greenroom_domain::{
     time::{self, Timestamp},
 };
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use secrecy::SecretString;
 use serde::Serialize;
 use sha2::Sha256;
@@ -66,11 +66,16 @@ impl Webhook {
     ) -> reqwest::Result<Self> {
         // Many receivers have a token in the path or query. Short parts are words, and stay legible.
         let parts = url.path().split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
-        let secrets = parts
+        let mut secrets: Vec<_> = parts
             .filter(|part| part.len() >= 12)
             .chain(url.password())
             .map(SecretString::from)
             .collect();
+        // The client sends a URL's user and password as a Basic header, decoded.
+        let sample =
+            reqwest::Client::builder().tls_certs_only([]).build()?.post(url.clone()).build()?;
+        let basic = sample.headers().get(AUTHORIZATION).and_then(|header| header.to_str().ok());
+        secrets.extend(basic.map(|header| header.trim_start_matches("Basic ").into()));
         Ok(Self { http: Http::new(timeout, secrets)?, url, keys, renames })
     }
 }

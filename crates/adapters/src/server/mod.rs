@@ -12,7 +12,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
-    io,
+    io::{self, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     sync::Semaphore,
     time::timeout,
@@ -97,5 +97,6 @@ async fn converse(
         }
     }
     // Closing with a refused body unread resets the connection, and the client loses the refusal.
+    let _ = stream.shutdown().await;
     let _ = timeout(LINGER, io::copy(&mut stream, &mut io::sink())).await;
 }

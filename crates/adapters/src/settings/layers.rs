@@ -40,7 +40,7 @@ impl Layers {
                 if !value.is_empty() {
                     layers.set(&key.to_lowercase().replace("__", "."), value);
                 }
-            } else if !is_service_link(key) {
+            } else if !is_service_link(key, &value) {
                 return Err(SettingsError(format!(
                     "{name} is not a setting: two underscores go between a table and its key, as in GREENROOM_DATABASE__URL"
                 )));
@@ -119,8 +119,9 @@ impl Layers {
 
 /// Kubernetes sets the likes of GREENROOM_API_SERVICE_HOST and GREENROOM_API_PORT_80_TCP for each
 /// service that it runs.
-fn is_service_link(key: &str) -> bool {
-    key.ends_with("SERVICE_HOST") || key.split('_').any(|word| word == "PORT")
+fn is_service_link(key: &str, value: &str) -> bool {
+    ["SERVICE_HOST", "SERVICE_PORT", "PORT_"].iter().any(|part| key.contains(part))
+        || (key.ends_with("PORT") && value.contains("://"))
 }
 
 fn read_secret_files(table: &mut Map<String, Value>, parents: &str) -> Result<(), SettingsError> {
@@ -128,7 +129,7 @@ fn read_secret_files(table: &mut Map<String, Value>, parents: &str) -> Result<()
         let Some(path) = table.remove(&format!("{key}_file")) else { continue };
         let problem = |cause: String| SettingsError(format!("{parents}{key}_file: {cause}"));
         let text = fs::read_to_string(path.to_string())
-            .map_err(|error| problem(format!("cannot read {path}: {error}")))?;
+            .map_err(|error| problem(format!("cannot read the file that it names: {error}")))?;
         if table.insert(key.into(), text.trim_start_matches('\u{feff}').trim().into()).is_some() {
             return Err(problem(format!("cannot be set together with {key}")));
         }

@@ -103,14 +103,16 @@ fn a_secret_comes_inline_or_from_a_file_and_the_environment_wins() {
 
 #[test]
 fn a_misspelt_variable_is_named_and_those_of_kubernetes_are_not() {
-    for name in ["DATABASE_URL", "SOURCES_SPORTSDB_KEY", "DESTINATIONS_MIXPANEL_SERVICE_SECRET"] {
+    for name in
+        ["DATABASE_URL", "API_PORT", "SOURCES_SPORTSDB_KEY", "DESTINATIONS_MIXPANEL_SERVICE_SECRET"]
+    {
         assert!(
             refusal("", &[(name, "x")]).starts_with(&format!("GREENROOM_{name} is not a setting"))
         );
     }
     assert!(refusal("", &[("API__LISTN", "x")]).contains("listn"));
     let links = ["CONFIG", "PORT", "API_SERVICE_HOST", "API_SERVICE_PORT_HTTP", "API_PORT_80_TCP"];
-    assert!(load("", &links.map(|name| (name, "x"))).is_ok());
+    assert!(load("", &links.map(|name| (name, "tcp://10.0.0.1:80"))).is_ok());
 }
 
 #[test]

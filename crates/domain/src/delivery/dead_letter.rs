@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::{EventFilter, RawEvent};
+use super::{EventFilter, History, RawEvent};
 use crate::{Invalid, names::named_enum, text};
 
 named_enum! {
@@ -27,9 +27,19 @@ pub struct DeadLetter {
     pub state: DeadState,
     pub reason: String,
     pub attempts: u32,
+    /// Some attempt had an unclear outcome.
+    pub may_have_arrived: bool,
     pub request_id: Option<String>,
     pub created_at: DateTime<Utc>,
     pub event: RawEvent,
+}
+
+impl DeadLetter {
+    /// Whether it stays suspect when it is replayed, so that a destination which must never get it
+    /// twice parks it in doubt. Whoever replays one that is in doubt has taken that risk.
+    pub fn keeps_its_doubt(&self) -> bool {
+        self.may_have_arrived && self.state != DeadState::InDoubt
+    }
 }
 
 fn as_text<S: serde::Serializer>(id: &i64, serializer: S) -> Result<S::Ok, S::Error> {
@@ -41,17 +51,29 @@ pub struct NewDeadLetter {
     pub state: DeadState,
     pub reason: String,
     pub attempts: u32,
+    pub may_have_arrived: bool,
     pub event: RawEvent,
 }
 
 impl NewDeadLetter {
     const MAX_REASON: usize = 500;
 
-    pub fn new(state: DeadState, reason: &str, attempts: u32, event: impl Into<RawEvent>) -> Self {
+    /// Of an event that was never sent.
+    pub fn new(state: DeadState, reason: &str, event: impl Into<RawEvent>) -> Self {
+        Self::after(History::default(), state, reason, event)
+    }
+
+    pub(super) fn after(
+        history: History,
+        state: DeadState,
+        reason: &str,
+        event: impl Into<RawEvent>,
+    ) -> Self {
         Self {
             state,
             reason: text::one_line(reason, Self::MAX_REASON),
-            attempts,
+            attempts: history.attempts,
+            may_have_arrived: history.may_have_applied || state == DeadState::InDoubt,
             event: event.into(),
         }
     }
@@ -96,8 +118,9 @@ impl Selection {
         }
     }
 
-    /// Replaying an event that is in doubt may double it, so it takes asking by id or by state.
-    pub(super) fn for_replay(self) -> Self {
+    /// Replaying an event that is in doubt may double it, and discarding one may lose it. So either
+    /// takes asking by id or by state.
+    pub(super) fn sparing_doubts(self) -> Self {
         match self {
             Self::Matching(filter) if filter.state.is_none() => {
                 Self::Matching(DeadLetterFilter { except: Some(DeadState::InDoubt), ..filter })

@@ -1,8 +1,8 @@
 use std::{sync::Arc, time::Duration};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{BatchLimits, ports::Vendor};
+use super::{BatchLimits, Process, ports::Vendor};
 use crate::{Invalid, Pacer, RetryPolicy, names::named_enum, text};
 
 named_enum! {
@@ -43,7 +43,7 @@ impl RateLimit {
 }
 
 /// Event types: each is a whole type, or the start of one followed by `*`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Patterns(Vec<String>);
 
@@ -54,6 +54,10 @@ impl Patterns {
         }
         for pattern in &patterns {
             text::check_required("events", pattern, text::MAX_EVENT_TYPE)?;
+            if pattern.contains(['"', '\'', '[', ']']) {
+                let reason = format!("must be types without quotes or brackets, unlike {pattern}");
+                return Err(Invalid::new("events", reason));
+            }
             if pattern.strip_suffix('*').unwrap_or(pattern).contains('*') {
                 return Err(Invalid::new(
                     "events",
@@ -88,6 +92,20 @@ pub struct Subscription {
     pub guarantee: Guarantee,
     pub patterns: Patterns,
     pub limits: BatchLimits,
+}
+
+impl Subscription {
+    /// While processes disagree, the destination gets what any of them would give it. So one with
+    /// old or mistyped settings takes no event away.
+    pub fn widened_by(mut self, live: &[Process]) -> Self {
+        let wanted = live.iter().filter_map(|process| process.destinations.get(&self.name));
+        for pattern in wanted.flat_map(Patterns::as_slice) {
+            if !self.patterns.0.contains(pattern) {
+                self.patterns.0.push(pattern.clone());
+            }
+        }
+        self
+    }
 }
 
 /// A destination that this process can send to.

@@ -106,11 +106,17 @@ pub async fn lines(destination: Destination) -> (Lines, Arc<Mutex<Standing>>) {
     let (read, written) = (standing.clone(), standing.clone());
     let mut registry = MockRegistry::new();
     registry.expect_record().returning(|_| Ok(()));
-    registry.expect_standings().returning(move || Ok(vec![read.lock().unwrap().clone()]));
+    let hold = Arc::new(Mutex::new(Instant::now()));
+    let held_until = hold.clone();
+    registry.expect_standings().returning(move || {
+        let held_for = *held_until.lock().unwrap() - Instant::now();
+        Ok(vec![Standing { held_for, ..read.lock().unwrap().clone() }])
+    });
     registry.expect_report().returning(move |_, report| {
         let mut standing = written.lock().unwrap();
         standing.health = report.health.unwrap_or(standing.health);
         standing.paused |= report.pause.is_some();
+        report.hold_for.inspect(|wait| *hold.lock().unwrap() = Instant::now() + *wait);
         Ok(())
     });
     (Lines::open(vec![destination], Arc::new(registry)).await.unwrap(), standing)

@@ -30,7 +30,8 @@ impl Blame {
     /// Whether a lone event has failed too often for bad luck. Few witnesses take more strikes.
     pub fn convicts(self, kind: FailureKind, strikes: u32) -> bool {
         let Self::Batch { witnesses } = self else { return false };
-        let needed = if kind.is_transient() { 5 } else { 3 };
+        // Twenty tries take a quarter of an hour by default, which outlasts a receiver's hiccup.
+        let needed = if kind.is_transient() { 20 } else { 3 };
         strikes >= if witnesses >= 16 { needed } else { needed * 2 }
     }
 }

@@ -232,8 +232,9 @@ impl Line {
         }
         state.paused = paused;
         state.shared_health = shared.health;
-        if !shared.held_for.is_zero() {
-            state.held_until = state.held_until.max(Instant::now() + shared.held_for);
+        // The shared wait can shrink, because an operator can end it.
+        if state.unreported.hold_for.is_none() {
+            state.held_until = Instant::now() + shared.held_for;
         }
         if shared.has_due_batches {
             self.stirred.notify_one();

@@ -12,7 +12,7 @@ use super::{
     Selection, Settlement, Trend, WaitingEvent,
     ports::{DeadLetters, Inspector, Queue, Registry},
 };
-use crate::{Actor, Error, Page, PageRequest, Result, Role, time};
+use crate::{Actor, Error, Invalid, Page, PageRequest, Result, Role, time};
 
 #[derive(Clone)]
 pub struct Operations {
@@ -120,7 +120,7 @@ impl Operations {
         self.destination(actor, name).await?;
         let processes = self.inspector.live_processes().await?;
         if let Some(process) =
-            processes.iter().find(|process| process.destinations.iter().any(|known| known == name))
+            processes.iter().find(|process| process.destinations.contains_key(name))
         {
             let (role, process) = (process.role, &process.name);
             return Err(Error::Conflict(format!(
@@ -199,7 +199,24 @@ impl Operations {
         page: &PageRequest<i64>,
     ) -> Result<Page<DeadLetter>> {
         actor.require(Role::Admin)?;
+        self.check_destination(filter).await?;
         self.dead_letters.list(filter, page).await
+    }
+
+    /// A mistyped name must not look like a destination that has no dead letters. One that was
+    /// removed is known for as long as it has some.
+    async fn check_destination(&self, filter: &DeadLetterFilter) -> Result<()> {
+        let Some(name) = &filter.event.destination else { return Ok(()) };
+        let event = EventFilter { destination: Some(name.clone()), ..EventFilter::default() };
+        let (its_own, one) =
+            (DeadLetterFilter { event, ..Default::default() }, PageRequest::first(1));
+        let is_known = self.registry.standings().await?.iter().any(|known| known.name == *name)
+            || !self.dead_letters.ids(&its_own, &one).await?.items.is_empty();
+        if is_known {
+            Ok(())
+        } else {
+            Err(Invalid::new("destination", "is not a known one").into())
+        }
     }
 
     pub async fn dead_letter_reasons(
@@ -238,8 +255,7 @@ impl Operations {
         dry_run: bool,
     ) -> Result<Affected> {
         let replay = |ids| self.dead_letters.replay(ids, dry_run);
-        self.for_each_chunk(actor, "replay dead letters", selection.for_replay(), dry_run, replay)
-            .await
+        self.for_each_chunk(actor, "replay dead letters", selection, dry_run, replay).await
     }
 
     pub async fn discard(
@@ -261,12 +277,15 @@ impl Operations {
         act: impl Fn(Vec<i64>) -> Done,
     ) -> Result<Affected> {
         actor.require(Role::Admin)?;
+        if let Selection::Matching(filter) = &selection {
+            self.check_destination(filter).await?;
+        }
         // Logged first, because an action that is cut short has still done its first chunks.
         if !dry_run {
             actor.did(action, &selection);
         }
         let (mut picked, mut count) = (0, 0);
-        match selection {
+        match selection.sparing_doubts() {
             Selection::Ids(ids) => {
                 picked = ids.len() as u64;
                 count = act(ids).await?;

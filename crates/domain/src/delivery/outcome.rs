@@ -71,8 +71,7 @@ impl Outcome {
     }
 
     pub(super) fn parked(destination: &str, batch: &Batch, state: DeadState, reason: &str) -> Self {
-        let letter =
-            |event: &Event| NewDeadLetter::new(state, reason, batch.history.attempts, event);
+        let letter = |event: &Event| NewDeadLetter::after(batch.history, state, reason, event);
         Self {
             dead_letters: batch.events.iter().map(|event| letter(event)).collect(),
             ..Self::at(destination)
@@ -87,7 +86,12 @@ impl Outcome {
         let mut verdicts = receipt.verdicts.iter();
         for event in batch.events {
             let letter = |state, reason| {
-                NewDeadLetter::new(state, &format!("HTTP {status}: {reason}"), attempts, &*event)
+                NewDeadLetter::after(
+                    batch.history,
+                    state,
+                    &format!("HTTP {status}: {reason}"),
+                    &*event,
+                )
             };
             match verdicts.next().unwrap_or(&Verdict::NotTaken) {
                 Verdict::Accepted => {

@@ -66,7 +66,7 @@ pub trait Registry: Send + Sync {
     /// As [`crate::Timeline::reserve`].
     async fn reserve_turn(&self, destination: &str, length: Duration) -> Result<Duration>;
 
-    /// Ends a pause, and makes every waiting batch due.
+    /// Ends a pause and any wait that the vendor asked for, and makes every waiting batch due.
     async fn resume(&self, destination: &str) -> Result<()>;
 
     async fn remove(&self, destination: &str) -> Result<()>;

@@ -1,9 +1,9 @@
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Lines, ports::Upkeep};
+use super::{Lines, Patterns, ports::Upkeep};
 use crate::{
     Result,
     names::named_enum,
@@ -25,8 +25,8 @@ pub struct Process {
     /// Its host and process id.
     pub name: String,
     pub version: String,
-    /// Those in its settings.
-    pub destinations: Vec<String>,
+    /// Those in its settings, with the events that it would give each.
+    pub destinations: BTreeMap<String, Patterns>,
     pub started_at: Timestamp,
 }
 
@@ -54,12 +54,13 @@ impl Presence {
         lines: &Lines,
         upkeep: Arc<dyn Upkeep>,
     ) -> Result<Self> {
+        let subscriptions = lines.all.iter().map(|line| line.destination.subscription.clone());
         let process = Process {
             id: Uuid::new_v4(),
             role,
             name,
             version: env!("CARGO_PKG_VERSION").into(),
-            destinations: lines.all.iter().map(|line| line.name().into()).collect(),
+            destinations: subscriptions.map(|to| (to.name, to.patterns)).collect(),
             started_at: time::now(),
         };
         upkeep.beat(&process).await?;

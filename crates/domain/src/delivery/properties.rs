@@ -2,26 +2,28 @@
 
 use std::{borrow::Cow, fmt};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Invalid;
 
 pub const MAX_BYTES: usize = 32 << 10;
 /// The properties object itself is the first level.
 pub const MAX_DEPTH: usize = 8;
+const LONGEST_ESCAPE: usize = r"\u0041".len();
 
 /// A JSON object within the limits. Deserializing trusts that it was checked before it was stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Properties(Box<RawValue>);
 
 impl Properties {
+    /// The size limit is on the value and not its spelling: one that is over it only through
+    /// escapes and space, as Python's `json.dumps` writes Korean, is stored without them.
     pub fn parse(text: &str) -> Result<Self, Invalid> {
-        if text.len() > MAX_BYTES {
-            return Err(Invalid::new(
-                "properties",
-                format!("must be at most {} KiB", MAX_BYTES >> 10),
-            ));
+        let too_large =
+            || Invalid::new("properties", format!("must be at most {} KiB", MAX_BYTES >> 10));
+        if text.len() > MAX_BYTES * LONGEST_ESCAPE {
+            return Err(too_large());
         }
         let raw: Box<RawValue> = serde_json::from_str(text).map_err(not_json)?;
         if !raw.get().starts_with('{') {
@@ -32,12 +34,14 @@ impl Properties {
         if brackets > MAX_DEPTH || text.contains("\\u") {
             check_nested(&raw, MAX_DEPTH)?;
         }
-        Ok(Self(raw))
+        let is_small = raw.get().len() <= MAX_BYTES;
+        let raw = if is_small { raw } else { to_raw_value(&Compact(&raw)).map_err(not_json)? };
+        if raw.get().len() > MAX_BYTES { Err(too_large()) } else { Ok(Self(raw)) }
     }
 
     /// For Greenroom's own properties, which are within the limits by construction.
     pub(crate) fn of(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("a struct of plain fields is JSON"))
+        Self(to_raw_value(value).expect("a struct of plain fields is JSON"))
     }
 
     pub fn as_raw(&self) -> &RawValue {
@@ -75,6 +79,22 @@ impl<'a> Shape<'a> {
             Some(b'n') => Self::Null,
             _ => Self::Plain,
         })
+    }
+}
+
+/// Writes a value with no needless space or escape.
+struct Compact<'a>(&'a RawValue);
+
+impl Serialize for Compact<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match Shape::of(self.0).map_err(ser::Error::custom)? {
+            Shape::Object(members) => {
+                serializer.collect_map(members.iter().map(|(name, value)| (name, Compact(value))))
+            }
+            Shape::Array(items) => serializer.collect_seq(items.into_iter().map(Compact)),
+            Shape::Text(text) => text.serialize(serializer),
+            Shape::Null | Shape::Plain => self.0.serialize(serializer),
+        }
     }
 }
 
@@ -149,6 +169,14 @@ mod tests {
         let sized = |bytes: usize| format!(r#"{{"a":"{}"}}"#, "x".repeat(bytes - 8));
         assert!(Properties::parse(&sized(MAX_BYTES)).is_ok());
         assert_eq!(reason(&sized(MAX_BYTES + 1)), "must be at most 32 KiB");
+    }
+
+    #[test]
+    fn escapes_and_space_do_not_count_toward_the_size() {
+        let escaped = |count| format!(r#"{{ "a": ["{}", 1.10] }}"#, r"\ud55c".repeat(count));
+        let plain = format!(r#"{{"a":["{}",1.10]}}"#, "한".repeat(10_000));
+        assert_eq!(Properties::parse(&escaped(10_000)).unwrap().as_str(), plain);
+        assert_eq!(reason(&escaped(11_000)), "must be at most 32 KiB");
     }
 
     #[test]

@@ -81,7 +81,6 @@ impl Claim {
                 self.dead_letters.push(NewDeadLetter::new(
                     DeadState::Rejected,
                     &invalid.to_string(),
-                    0,
                     event,
                 ));
             }
@@ -112,7 +111,7 @@ impl Claim {
                     (DeadState::Rejected, "another event was published under this id".into())
                 }
             };
-            dead_letters.push(NewDeadLetter::new(state, &reason, 0, &**event));
+            dead_letters.push(NewDeadLetter::new(state, &reason, &**event));
             false
         });
 

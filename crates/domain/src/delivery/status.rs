@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::{Guarantee, Health, Patterns, Process, ProcessRole, RawEvent, Subscription};
-use crate::names::named_enum;
+use crate::{names::named_enum, time};
 
 named_enum! {
     "state": pub enum DestinationState {
@@ -26,6 +26,8 @@ pub struct DestinationStatus {
     pub events: Patterns,
     pub state: DestinationState,
     pub pause_reason: Option<String>,
+    /// The end of a wait that it asked for, as with `Retry-After`. Resuming ends the wait.
+    pub held_until: Option<DateTime<Utc>>,
     /// Stored events that it has yet to accept, whether or not they have been routed.
     pub pending: u64,
     /// When the one that has waited the longest was stored.
@@ -65,6 +67,7 @@ pub struct DestinationRecord {
     pub subscription: Subscription,
     pub health: Health,
     pub pause_reason: Option<String>,
+    pub held_until: DateTime<Utc>,
     pub last_error: Option<(String, DateTime<Utc>)>,
     pub oldest_routed: Option<DateTime<Utc>>,
 }
@@ -130,7 +133,8 @@ impl Overview {
 
 impl DestinationStatus {
     fn new(record: DestinationRecord, backlog: &Backlog, processes: &[Process]) -> Self {
-        let Subscription { name, kind, guarantee, patterns, .. } = record.subscription;
+        let Subscription { name, kind, guarantee, patterns, .. } =
+            record.subscription.widened_by(processes);
         let total = backlog.totals.iter().find(|total| total.destination.as_ref() == Some(&name));
         let total = total.cloned().unwrap_or_default();
         let unrouted = || {
@@ -147,7 +151,7 @@ impl DestinationStatus {
         };
         let (last_error, last_error_at) = record.last_error.unzip();
         let serves = |process: &&Process| {
-            process.role == ProcessRole::Worker && process.destinations.contains(&name)
+            process.role == ProcessRole::Worker && process.destinations.contains_key(&name)
         };
         Self {
             pending: count(total.pending) + unrouted().map(|rows| rows.count).sum::<u64>(),
@@ -156,6 +160,7 @@ impl DestinationStatus {
             in_doubt: count(total.in_doubt),
             workers: processes.iter().filter(serves).count(),
             pause_reason: record.pause_reason,
+            held_until: Some(record.held_until).filter(|end| *end > time::now()),
             events: patterns,
             name,
             kind,

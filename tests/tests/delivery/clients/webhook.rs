@@ -44,6 +44,15 @@ async fn a_worker_signs_with_every_secret_in_its_settings() {
 }
 
 #[tokio::test]
+async fn credentials_in_the_url_are_struck_from_an_echo_of_the_request() {
+    let receiver = StandIn::start(0).await.unwrap();
+    let with_login = url(&receiver).as_str().replace("://", "://me:p%40ssword@").parse().unwrap();
+    receiver.fail(Fault::Reply { status: 500, body: "got Basic bWU6cEBzc3dvcmQ=".into() });
+    let failure = client(with_login, &[OLD]).send(&events(1)).await.unwrap_err();
+    assert_eq!(failure.message, "got Basic [secret]");
+}
+
+#[tokio::test]
 async fn every_reply_has_its_meaning() {
     let receiver = StandIn::start(0).await.unwrap();
     let client = client(url(&receiver), &[OLD]);

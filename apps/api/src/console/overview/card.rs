@@ -64,7 +64,13 @@ pub fn render(
             (plot::backlog(trend, status.pending, range))
             (plot::outcomes(trend, range))
             @if let Some((error, at)) = status.last_error.as_ref().zip(status.last_error_at) {
-                footer { span.quiet { "Last error, " (ago(at)) } code { (error) } }
+                footer {
+                    span.quiet {
+                        "Last error, " (ago(at))
+                        @if let Some(end) = status.held_until { "; it asked us to wait another " (span(end - time::now())) }
+                    }
+                    code { (error) }
+                }
             }
         }
     }

@@ -91,7 +91,7 @@ fn processes(overview: &Overview) -> Markup {
                         })
                         .grow {
                             code { (process.name) }
-                            p.quiet.small { (process.destinations.join(", ")) }
+                            p.quiet.small { (Vec::from_iter(process.destinations.keys().cloned()).join(", ")) }
                         }
                         span.quiet.small { "v" (process.version) " · started " (ago(process.started_at)) }
                     }

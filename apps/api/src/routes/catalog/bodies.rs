@@ -8,7 +8,7 @@ use greenroom_domain::{
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::body::{IdText, Time, given};
+use crate::body::{IdText, List, Time, given};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -60,8 +60,8 @@ pub struct NewCatalogItem {
     /// An http or https URL.
     #[schema(max_length = 2048, example = "https://example.com/poster.jpg")]
     thumbnail_url: Option<String>,
-    #[schema(min_items = 1, max_items = 50, example = json!(["Drama"]))]
-    tags: Vec<String>,
+    #[schema(value_type = Vec<String>, min_items = 1, max_items = 50, example = json!(["Drama"]))]
+    tags: List<String>,
     /// For a movie or a series.
     release_date: Option<NaiveDate>,
     /// For a sports event.
@@ -78,7 +78,7 @@ impl From<NewCatalogItem> for NewItem {
             title: body.title,
             description: body.description,
             thumbnail_url: body.thumbnail_url,
-            tags: body.tags,
+            tags: body.tags.0,
             release_date: body.release_date,
             starts_at: body.starts_at.map(|time| time.0),
         }
@@ -99,8 +99,8 @@ pub struct CatalogCorrection {
     #[schema(max_length = 2048)]
     thumbnail_url: Option<Option<String>>,
     #[serde(default, deserialize_with = "given")]
-    #[schema(nullable = false, min_items = 1, max_items = 50)]
-    tags: Option<Vec<String>>,
+    #[schema(value_type = Option<Vec<String>>, nullable = false, min_items = 1, max_items = 50)]
+    tags: Option<List<String>>,
     #[serde(default, deserialize_with = "given")]
     release_date: Option<Option<NaiveDate>>,
     #[serde(default, deserialize_with = "given")]
@@ -117,7 +117,7 @@ impl From<CatalogCorrection> for Correction {
             title: body.title,
             description: body.description,
             thumbnail_url: body.thumbnail_url,
-            tags: body.tags,
+            tags: body.tags.map(|tags| tags.0),
             release_date: body.release_date,
             starts_at: body.starts_at.map(|start| start.map(|time| time.0)),
             follow_source: body.follow_source,

@@ -26,6 +26,7 @@ struct Row {
     state: String,
     reason: String,
     attempts: i64,
+    unclear: bool,
     event_id: String,
     kind: String,
     user_id: String,
@@ -39,7 +40,7 @@ struct Row {
 /// Properties that are over the limit stay whole in the table, and only their start is read.
 fn select(table: &str) -> String {
     format!(
-        "SELECT id, destination, state, reason, attempts, event_id, type AS kind, user_id, occurred_us,
+        "SELECT id, destination, state, reason, attempts, unclear, event_id, type AS kind, user_id, occurred_us,
                 SUBSTR(properties, 1, {}) AS properties, request_id, traceparent, created_us
          FROM {table}",
         properties::MAX_BYTES + 1
@@ -64,6 +65,7 @@ impl TryFrom<Row> for DeadLetter {
             state: parse(&row.state)?,
             reason: row.reason,
             attempts: row.attempts as u32,
+            may_have_arrived: row.unclear,
             request_id: row.request_id,
             created_at: time::from_micros(row.created_us),
             event,
@@ -160,12 +162,19 @@ async fn replay(txn: &Txn, ids: &[i64], dry_run: bool) -> DbResult<u64> {
     let to_route: Vec<_> = replayed.iter().map(|letter| letter.id).collect();
     let mut queued = Vec::new();
     for to in subscriptions(txn).await? {
-        let own = letters.iter().filter(|letter| letter.destination.as_ref() == Some(&to.name));
-        let (own, events): (Vec<_>, Vec<_>) = own
-            .filter_map(|letter| Some((letter, Arc::new(letter.event.clone().check().ok()?))))
-            .unzip();
-        replayed.extend(own);
-        queued.push(Outcome::waiting(&to.name, to.limits.pack(events)));
+        for may_have_applied in [false, true] {
+            let own = letters.iter().filter(|letter| {
+                letter.destination.as_ref() == Some(&to.name)
+                    && letter.keeps_its_doubt() == may_have_applied
+            });
+            let (own, events): (Vec<_>, Vec<_>) = own
+                .filter_map(|letter| Some((letter, Arc::new(letter.event.clone().check().ok()?))))
+                .unzip();
+            replayed.extend(own);
+            let mut batches = to.limits.pack(events);
+            batches.iter_mut().for_each(|batch| batch.history.may_have_applied = may_have_applied);
+            queued.push(Outcome::waiting(&to.name, batches));
+        }
     }
     if !dry_run {
         // The id of an unrouted event is on record as seen, so it must not be checked again.

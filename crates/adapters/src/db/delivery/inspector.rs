@@ -12,10 +12,10 @@ use greenroom_domain::{
 use sea_orm::FromQueryResult;
 use uuid::Uuid;
 
-use super::{names, outbox_rows, parse, payload, registry::SubscriptionRow, tallies};
+use super::{outbox_rows, parse, payload, registry::SubscriptionRow, tallies, upkeep};
 use crate::db::{
     Database, DbResult, Sql,
-    sql::{Conditions, micros, values},
+    sql::{Conditions, values},
 };
 
 pub fn event_conditions(filter: &EventFilter) -> Conditions {
@@ -40,30 +40,7 @@ impl Inspector for Database {
     }
 
     async fn live_processes(&self) -> Result<Vec<Process>> {
-        #[derive(FromQueryResult)]
-        struct Row {
-            id: Uuid,
-            role: String,
-            name: String,
-            version: String,
-            destinations: String,
-            started_us: i64,
-        }
-
-        let sql = format!(
-            "SELECT * FROM processes WHERE seen_us > {} - ? ORDER BY started_us",
-            self.dialect.now_us()
-        );
-        let process = |Row { id, role, name, version, destinations, started_us }| {
-            let (destinations, started_at) = (names(&destinations), time::from_micros(started_us));
-            Ok(Process { id, role: parse(&role)?, name, version, destinations, started_at })
-        };
-        self.pool
-            .rows(sql, values![micros(Process::LIVE_FOR)])
-            .await?
-            .into_iter()
-            .map(process)
-            .collect()
+        Ok(upkeep::live_processes(&self.pool).await?)
     }
 
     async fn deliveries(
@@ -120,6 +97,7 @@ impl Database {
             subscription: SubscriptionRow,
             health: String,
             pause_reason: Option<String>,
+            held_until_us: i64,
             last_error: Option<String>,
             last_error_us: Option<i64>,
             oldest_us: Option<i64>,
@@ -133,6 +111,7 @@ impl Database {
                 subscription: row.subscription.try_into()?,
                 health: parse(&row.health)?,
                 pause_reason: row.pause_reason,
+                held_until: time::from_micros(row.held_until_us),
                 last_error: row.last_error.zip(row.last_error_us.map(time::from_micros)),
                 oldest_routed: row.oldest_us.map(time::from_micros),
             })

@@ -76,16 +76,17 @@ fn batch_row(id: Uuid, destination: &str, batch: &Batch, now_us: i64) -> [Value;
     ]
 }
 
-const DEAD_LETTERS: &str = "dead_letters (destination, state, reason, attempts,
+const DEAD_LETTERS: &str = "dead_letters (destination, state, reason, attempts, unclear,
     event_id, type, user_id, occurred_us, properties, request_id, traceparent, created_us)";
 
-fn letter_row(destination: &str, letter: &NewDeadLetter) -> [Value; 12] {
+fn letter_row(destination: &str, letter: &NewDeadLetter) -> [Value; 13] {
     let event = letter.event.clone();
     row![
         destination,
         letter.state.as_str(),
         &*letter.reason,
         letter.attempts,
+        letter.may_have_arrived,
         event.id,
         event.kind,
         event.user_id,

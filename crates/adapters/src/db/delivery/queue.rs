@@ -169,8 +169,7 @@ async fn park_unreadable(
         properties: String::from_utf8_lossy(bytes).into(),
         trace: Trace::default(),
     };
-    let letter =
-        NewDeadLetter::new(DeadState::Rejected, "the stored batch cannot be read", 0, event);
+    let letter = NewDeadLetter::new(DeadState::Rejected, "the stored batch cannot be read", event);
     let outcome = Outcome { dead_letters: vec![letter], ..Outcome::at(destination) };
     settle(txn, &[Settlement { token, rows: vec![id], outcome }]).await.map(drop)
 }

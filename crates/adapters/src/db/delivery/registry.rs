@@ -3,11 +3,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use greenroom_domain::{
     Result,
-    delivery::{BatchLimits, Patterns, Report, Standing, Subscription, ports::Registry},
+    delivery::{BatchLimits, Report, Standing, Subscription, ports::Registry},
 };
 use sea_orm::{ConnectionTrait, FromQueryResult};
 
-use super::parse;
+use super::{parse, upkeep::live_processes};
 use crate::db::{
     Database, DbError, DbResult, Sql,
     sql::{duration, micros, values},
@@ -32,7 +32,7 @@ impl TryFrom<SubscriptionRow> for Subscription {
             name: row.name,
             kind: row.kind,
             guarantee: parse(&row.guarantee)?,
-            patterns: Patterns::parse(patterns).map_err(DbError::corrupt)?,
+            patterns,
             limits: BatchLimits {
                 events: row.batch_events as usize,
                 bytes: row.batch_bytes as usize,
@@ -48,7 +48,8 @@ pub async fn subscriptions(connection: &impl ConnectionTrait) -> DbResult<Vec<Su
     let rows: Vec<SubscriptionRow> = connection
         .rows(format!("SELECT {} FROM destinations", SUBSCRIPTION.join(", ")), vec![])
         .await?;
-    rows.into_iter().map(Subscription::try_from).collect()
+    let live = live_processes(connection).await?;
+    rows.into_iter().map(|row| Ok(Subscription::try_from(row)?.widened_by(&live))).collect()
 }
 
 #[async_trait]
@@ -137,14 +138,13 @@ impl Registry for Database {
     }
 
     async fn resume(&self, destination: &str) -> Result<()> {
-        // A wait that the vendor asked for stands: `held_until_us` still closes the gate.
         let now = self.dialect.now_us();
         let make_due = format!(
             "UPDATE outbox_batches SET due_us = {now} WHERE destination = ? AND due_us > {now} AND lease_token IS NULL"
         );
         self.write(make_due, values![destination]).await?;
         self.write(
-            "UPDATE destinations SET pause_reason = NULL, health = 'healthy' WHERE name = ?",
+            "UPDATE destinations SET pause_reason = NULL, health = 'healthy', held_until_us = 0 WHERE name = ?",
             values![destination],
         )
         .await

@@ -3,11 +3,16 @@ use futures::FutureExt;
 use greenroom_domain::{
     Result,
     delivery::{Process, ports::Upkeep},
+    time,
 };
+use sea_orm::FromQueryResult;
 use uuid::Uuid;
 
-use super::tallies;
-use crate::db::{Database, sql::values};
+use super::{parse, tallies};
+use crate::db::{
+    Database, DbError, DbResult, Sql,
+    sql::{micros, values},
+};
 
 const PURGE_AT_ONCE: u64 = 500;
 const DAY_US: i64 = 24 * 60 * 60 * 1_000_000;
@@ -30,7 +35,7 @@ impl Upkeep for Database {
             role.as_str(),
             name,
             version,
-            destinations.join(","),
+            serde_json::json!(destinations).to_string(),
             started_at.timestamp_micros()
         ];
         self.write(sql, values).await.map(drop)
@@ -60,4 +65,25 @@ impl Upkeep for Database {
     async fn fold_tallies(&self) -> Result<()> {
         self.transaction((), |txn, ()| tallies::fold(txn).boxed()).await
     }
+}
+
+pub async fn live_processes(db: &impl Sql) -> DbResult<Vec<Process>> {
+    #[derive(FromQueryResult)]
+    struct Row {
+        id: Uuid,
+        role: String,
+        name: String,
+        version: String,
+        destinations: String,
+        started_us: i64,
+    }
+
+    let now = db.dialect().now_us();
+    let sql = format!("SELECT * FROM processes WHERE seen_us > {now} - ? ORDER BY started_us");
+    let process = |Row { id, role, name, version, destinations, started_us }| {
+        let destinations = serde_json::from_str(&destinations).map_err(DbError::corrupt)?;
+        let started_at = time::from_micros(started_us);
+        Ok(Process { id, role: parse(&role)?, name, version, destinations, started_at })
+    };
+    db.rows(sql, values![micros(Process::LIVE_FOR)]).await?.into_iter().map(process).collect()
 }

@@ -132,7 +132,7 @@ async fn a_poison_event_is_split_out_of_its_batch_with_no_other_traffic() {
         [(Refused, 75), (Uncertain, 75), (TooLarge, 75), (Refused, 2), (Uncertain, 2)]
     {
         let mut rig = Rig::start(destination(), poisoned("1", kind)).await;
-        rig.publish_and_wait(events, Duration::from_secs(300)).await;
+        rig.publish_and_wait(events, HOUR).await;
         assert_eq!(rig.dead(), [(DeadState::Rejected, "1".into())], "{kind:?} in {events}");
         assert_eq!((rig.calls.accepted().len(), rig.health()), (events - 1, Health::Healthy));
     }
@@ -147,6 +147,8 @@ async fn a_lone_event_is_parked_only_once_others_have_passed() {
     rig.publish_and_wait(20, Duration::from_secs(1)).await;
     assert_eq!(rig.calls.accepted().len(), 20, "the bad event must not hold up new ones");
     sleep(HOUR / 6).await;
+    assert_eq!(rig.dead(), [], "ten minutes may be a hiccup");
+    sleep(HOUR / 4).await;
     assert_eq!(rig.dead(), [(DeadState::Rejected, "0".into())]);
 }
 
