@@ -272,10 +272,12 @@ async fn a_call_that_is_given_up_at_any_point_leaves_its_connection_in_step() {
     let mut config = database.config();
     config.max_connections = 1;
     let store = Database::open(&config);
-    for polls in (1..6).cycle().take(40) {
+    let write = async || store.store(Outcome::waiting(TO, vec![batch(1)])).await.unwrap();
+    for polls in (1..6).cycle().take(20) {
         give_up_after(polls, store.ping()).await;
+        write().await;
         give_up_after(polls, store.backlog()).await;
-        store.store(Outcome::waiting(TO, vec![batch(1)])).await.unwrap();
+        write().await;
     }
     assert_eq!(totals(&store).await, [40, 0, 0]);
 }
