@@ -28,21 +28,20 @@ pub fn read_settings(file: Option<&OsStr>) -> Result<Layers, SettingsError> {
 /// Cancelled by SIGTERM, Ctrl-C or a terminal that closes. A second signal ends the process at once.
 pub fn stop_on_signal() -> io::Result<CancellationToken> {
     #[cfg(unix)]
-    let (mut terminate, mut interrupt, mut hang_up) = {
+    let (mut terminate, mut interrupt, listen_for_hang_up) = {
         use tokio::signal::unix::{SignalKind, signal};
-        (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::hangup())?,
-        )
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, || {
+            signal(SignalKind::hangup())
+        })
     };
     #[cfg(windows)]
-    let (mut terminate, mut interrupt, mut hang_up) = {
+    let (mut terminate, mut interrupt, listen_for_hang_up) = {
         use tokio::signal::windows::{ctrl_c, ctrl_close, ctrl_shutdown};
-        (ctrl_shutdown()?, ctrl_c()?, ctrl_close()?)
+        (ctrl_shutdown()?, ctrl_c()?, ctrl_close)
     };
-    // Under nohup there is no terminal, and a hang-up is to be outlived.
-    let has_terminal = io::stderr().is_terminal();
+    // Listening would undo nohup, under which no stream is a terminal.
+    let has_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    let mut hang_up = has_terminal.then(listen_for_hang_up).transpose()?;
 
     let stop = CancellationToken::new();
     let signalled = stop.clone();
@@ -52,7 +51,7 @@ pub fn stop_on_signal() -> io::Result<CancellationToken> {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
                 // Both the kernel and the shell send it.
-                _ = hang_up.recv(), if has_terminal && !signalled.is_cancelled() => {}
+                Some(()) = async { hang_up.as_mut()?.recv().await }, if !signalled.is_cancelled() => {}
             }
             if signalled.is_cancelled() {
                 std::process::exit(1);

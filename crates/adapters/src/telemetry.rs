@@ -11,11 +11,12 @@ use tracing_subscriber::{
 };
 
 /// To standard error: JSON, or on a terminal text for people. `RUST_LOG` adjusts `default_level`,
-/// and no value of it hides the audit trail or the error that ends a process.
+/// and no level hides the audit trail or the error that ends a process.
 pub fn start_logging(default_level: &str) {
     let asked = std::env::var("RUST_LOG").unwrap_or_default();
     let always = "greenroom_domain::actor=info,greenroom_adapters::program=info";
-    let levels = EnvFilter::builder().parse_lossy(format!("{default_level},{asked},{always}"));
+    let with = |asked: &str| EnvFilter::try_new(format!("{default_level},{asked},{always}"));
+    let levels = with(&asked.replace(' ', "")).or_else(|_| with("")).unwrap_or_default();
     // Libraries log URLs and statements, which hold secrets, so no level turns them on.
     let ours = filter_fn(|metadata| metadata.target().starts_with("greenroom"));
     let format = fmt::layer().with_writer(stderr).with_target(false);

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use crate::{
     catalog::sync::{RunStatus, SyncRun},
-    delivery::{DestinationState, DestinationStatus, Overview},
+    delivery::{DestinationState, DestinationStatus, Guarantee, Overview},
     time::Timestamp,
 };
 
@@ -94,8 +94,12 @@ fn hold_up(status: &DestinationStatus, has_workers: bool, now: Timestamp) -> Opt
         DestinationState::Blocked => Some(Concern::Blocked(status)),
         _ if !has_workers => None,
         _ if is_late => Some(Concern::Late(status)),
-        DestinationState::Retrying => Some(Concern::Retrying(status)),
-        DestinationState::Healthy => None,
+        DestinationState::Retrying
+            if status.pending > 0 || status.guarantee != Guarantee::Outbox =>
+        {
+            Some(Concern::Retrying(status))
+        }
+        DestinationState::Retrying | DestinationState::Healthy => None,
     }
 }
 
@@ -106,7 +110,7 @@ mod tests {
     use super::*;
     use crate::{
         catalog::sync::{Counts, Trigger},
-        delivery::{Guarantee, Patterns, Process, ProcessRole},
+        delivery::{Patterns, Process, ProcessRole},
     };
 
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;

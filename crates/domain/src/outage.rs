@@ -43,7 +43,8 @@ impl OutageLog {
             Err(error) if !self.failing => {
                 tracing::error!(%error, "{} failed, and will be tried again", self.task)
             }
-            _ => {}
+            Err(error) => tracing::debug!(%error, "{} failed again", self.task),
+            Ok(_) => {}
         }
         self.failing = result.is_err();
         result.ok()

@@ -96,8 +96,11 @@ pub async fn run(options: Options) -> Report {
     let writers = writers(&stage, &pace, &mut rng).await;
     inject::inject_all(&stage, &plan).await;
     await_recovery(&stage).await;
-    let enough = async || pace.acknowledged() >= options.events.into();
-    require(&stage, "the events asked for are acknowledged", enough).await;
+    while let so_far = pace.acknowledged()
+        && so_far < options.events.into()
+        && require(&stage, "more events are acknowledged", async || pace.acknowledged() > so_far)
+            .await
+    {}
     writers.dismiss().await;
     let letters = drain_and_replay(&stage).await;
     operators.dismiss().await;

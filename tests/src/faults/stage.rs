@@ -86,6 +86,7 @@ impl Stage {
         command
             .env("GREENROOM_CONFIG", self.folder.join(format!("{node}.toml")))
             .env("GREENROOM_DATABASE__URL", self.seats[&node].proxy.url(&node.to_string()))
+            .env("RUST_LOG", "debug")
             .env("GREENROOM_AUTH__SECRET", SECRET)
             .env("GREENROOM_API__LISTEN", "127.0.0.1:0");
         command

@@ -30,7 +30,8 @@ async fn events_and_a_vendors_errors_stay_text() {
     for path in ["", "/dead-letters", "/events?q=u-1", &format!("/events?q={MARKUP}")] {
         assert_stays_text(&admin.page(&format!("/console{path}")).await);
     }
-    let question = admin.post("/console/dead-letters/discard", &[("reason", MARKUP)]).await;
+    let reason = format!("no destination subscribes to {MARKUP}");
+    let question = admin.post("/console/dead-letters/discard", &[("reason", &reason)]).await;
     assert_stays_text(&question.text);
 }
 

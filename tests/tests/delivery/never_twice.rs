@@ -39,7 +39,8 @@ async fn three_doubts_in_a_row_pause_and_a_replay_must_name_them() {
     act(&api, "destinations/webhook/resume", json!({})).await;
     let unnamed = act(&api, "dead-letters/replay", json!({ "destination": "webhook" })).await;
     rig.drained().await;
-    assert_eq!((&unnamed["count"], rig.copies()), (&json!(0), [0, 0, 7]));
+    assert_eq!([&unnamed["count"], &unnamed["left_in_doubt"]], [0, 3]);
+    assert_eq!(rig.copies(), [0, 0, 7]);
 
     act(&api, "dead-letters/replay", json!({ "destination": "webhook", "state": "in_doubt" }))
         .await;

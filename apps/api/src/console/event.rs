@@ -14,7 +14,7 @@ pub fn row(event: &RawEvent, status: Markup, aside: Markup, more: Markup) -> Mar
         details.event {
             summary {
                 (status)
-                span.grow { strong { (event.kind) } span.quiet { " of " (event.user_id) } }
+                span.grow { strong { (event.kind) } span.quiet { " of " (event.user_id) } " " code.quiet { (event.id) } }
                 span.quiet.small { (aside) }
             }
             .opened {

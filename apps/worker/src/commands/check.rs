@@ -45,7 +45,7 @@ pub async fn run(
         let (name, pending) = (&status.name, status.pending);
         match ports.destinations.iter().find(|destination| destination.name() == name) {
             None => warnings.push(format!("{name} is recorded in the database but not in these settings, and {pending} events wait for it")),
-            Some(here) if here.subscription.patterns != status.events => {
+            Some(here) if !here.subscription.patterns.is_alike(&status.events) => {
                 let now = status.events.as_slice().join(", ");
                 warnings.push(format!("these settings change the events of {name}, which now gets {now}"));
             }

@@ -119,11 +119,13 @@ fn letters(page: &Page<DeadLetter>) -> String {
     table(header, page.items.iter().map(row)) + &more(page.next_cursor.as_ref())
 }
 
-fn summary(Affected { count, skipped, dry_run }: &Affected, verb: &str) -> String {
-    let done =
-        if *dry_run { format!("{count} would be {verb}.") } else { format!("{count} {verb}.") };
-    match skipped {
-        0 => done,
-        _ => format!("{done} {skipped} skipped: already gone, or their destination was removed."),
+fn summary(Affected { count, skipped, left_in_doubt, dry_run }: &Affected, verb: &str) -> String {
+    let mut text = format!("{count} {}{verb}.", if *dry_run { "would be " } else { "" });
+    if *skipped > 0 {
+        text += &format!(" {skipped} skipped: already gone, or their destination was removed.");
     }
+    if *left_in_doubt > 0 {
+        text += &format!(" {left_in_doubt} in doubt were left: they take --state in_doubt.");
+    }
+    text
 }

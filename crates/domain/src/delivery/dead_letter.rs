@@ -102,12 +102,11 @@ impl Selection {
     pub fn parse(ids: Option<&[String]>, filter: DeadLetterFilter) -> Result<Self, Invalid> {
         match (ids, filter == DeadLetterFilter::default()) {
             (None, false) => Ok(Self::Matching(filter)),
-            (None, true) => {
-                Err(Invalid::new("ids", "must be given, or else a destination or a state"))
-            }
-            (Some(_), false) => {
-                Err(Invalid::new("ids", "cannot be combined with a destination, state or reason"))
-            }
+            (None, true) => Err(Invalid::new(
+                "ids",
+                "must be given, or else a filter such as a destination or a state",
+            )),
+            (Some(_), false) => Err(Invalid::new("ids", "cannot be combined with a filter")),
             (Some(ids), true) if !(1..=Self::MAX_IDS).contains(&ids.len()) => {
                 Err(Invalid::new("ids", format!("must have from 1 to {} ids", Self::MAX_IDS)))
             }
@@ -115,17 +114,6 @@ impl Selection {
                 let ids = ids.iter().map(|id| id.parse()).collect::<Result<_, _>>();
                 ids.map(Self::Ids).map_err(|_| Invalid::new("ids", "must be ids of dead letters"))
             }
-        }
-    }
-
-    /// Replaying an event that is in doubt may double it, and discarding one may lose it. So either
-    /// takes asking by id or by state.
-    pub(super) fn sparing_doubts(self) -> Self {
-        match self {
-            Self::Matching(filter) if filter.state.is_none() => {
-                Self::Matching(DeadLetterFilter { except: Some(DeadState::InDoubt), ..filter })
-            }
-            named => named,
         }
     }
 }
@@ -146,7 +134,14 @@ impl std::fmt::Display for Selection {
             Self::Matching(filter) => filter,
         };
         let parts = [
-            ("destination", filter.event.destination.as_deref()),
+            (
+                "destination",
+                filter
+                    .event
+                    .destination
+                    .as_deref()
+                    .map(|name| if name.is_empty() { "(none)" } else { name }),
+            ),
             ("event", filter.event.event_id.as_deref()),
             ("user", filter.event.user_id.as_deref()),
             ("state", filter.state.map(DeadState::as_str)),

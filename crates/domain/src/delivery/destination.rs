@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,11 @@ impl Patterns {
         self.0.iter().any(|pattern| {
             pattern.strip_suffix('*').map_or(pattern == kind, |start| kind.starts_with(start))
         })
+    }
+
+    /// Whether it has the same patterns, in any order.
+    pub fn is_alike(&self, other: &Self) -> bool {
+        BTreeSet::from_iter(&self.0) == BTreeSet::from_iter(&other.0)
     }
 
     pub fn as_slice(&self) -> &[String] {

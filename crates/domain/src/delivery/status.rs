@@ -126,6 +126,11 @@ impl Overview {
         }
     }
 
+    /// A running process whose settings have this destination.
+    pub fn user_of(&self, destination: &str) -> Option<&Process> {
+        self.processes.iter().find(|process| process.destinations.contains_key(destination))
+    }
+
     pub fn workers(&self) -> impl Iterator<Item = &Process> {
         self.processes.iter().filter(|process| process.role == ProcessRole::Worker)
     }

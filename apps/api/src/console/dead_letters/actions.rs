@@ -77,13 +77,13 @@ fn scope(selection: &Selection) -> Markup {
 /// A dry run leads to the question, and a real one back to the list.
 fn conclude(
     fields: &Fields,
-    Affected { count, skipped, dry_run }: Affected,
+    Affected { count, skipped, left_in_doubt, dry_run }: Affected,
     (verb, past): (&str, &str),
     risk: &str,
     scope: Markup,
 ) -> Response {
     let letters = counted(count, "dead letter");
-    if dry_run {
+    if dry_run && count > 0 {
         let consequences = html! { p { (risk) } (scope) };
         return fields.ask(&format!("{verb} {letters}?"), consequences, verb).into_response();
     }
@@ -91,6 +91,12 @@ fn conclude(
     if skipped > 0 {
         notice +=
             &format!(" Skipped {}: already gone, or of a removed destination.", number(skipped));
+    }
+    if left_in_doubt > 0 {
+        notice += &format!(
+            " Left {} in doubt: filter on that state to act on them.",
+            number(left_in_doubt)
+        );
     }
     Done::new(fields.back(LIST), notice).into_response()
 }

@@ -2,6 +2,8 @@
 
 mod actions;
 
+use std::collections::BTreeSet;
+
 use axum::{Extension, extract::State};
 use greenroom_domain::{
     Invalid,
@@ -46,7 +48,11 @@ pub async fn show(
     let destinations = app.operations.overview(&actor).await?.destinations;
 
     let is_filtered = filter != DeadLetterFilter::default();
-    let names = destinations.iter().map(|status| (&*status.name, &*status.name));
+    // One that was removed can still have dead letters.
+    let names = destinations.iter().map(|status| &*status.name);
+    let names: BTreeSet<_> =
+        names.chain(groups.iter().filter_map(|group| group.destination.as_deref())).collect();
+    let names = names.into_iter().map(|name| (name, name));
     let states = DeadState::ALL.iter().map(|state| (state, state.as_str().replace('_', " ")));
     let filters = html! {
         form.filters action=(LIST) {
@@ -61,7 +67,7 @@ pub async fn show(
         .filter_map(|name| Some((name, if name == "back" { &*here } else { fields.get(name)? })))
         .collect();
     let body = html! {
-        (heading("Dead letters", "Events that are parked until you replay or discard them.", filters))
+        (heading("Dead letters", "Parked until you replay or discard them. Mend the cause first, or they come back.", filters))
         @if groups.is_empty() {
             (empty(
                 if is_filtered { "No dead letters match" } else { "No dead letters" },
@@ -147,15 +153,16 @@ fn row(letter: &DeadLetter) -> Markup {
         (ago(letter.created_at))
     };
     let more = html! {
-        div {
-            p.quiet.small { "Why it was parked, after " (counted(letter.attempts.into(), "attempt")) }
-            code.said { (letter.reason) }
-        }
-        .actions {
-            button.compact name="only" value=(letter.id) { "Replay" }
-            button.compact.danger name="only" value=(letter.id) formaction=(DISCARD) { "Discard…" }
-        }
-    };
+           div {
+               p.quiet.small { "Why it was parked, after " (counted(letter.attempts.into(), "attempt"))
+    @if letter.may_have_arrived { ". It may have arrived." } }
+               code.said { (letter.reason) }
+           }
+           .actions {
+               button.compact name="only" value=(letter.id) { "Replay" }
+               button.compact.danger name="only" value=(letter.id) formaction=(DISCARD) { "Discard…" }
+           }
+       };
     event::row(&letter.event, state(letter.state), aside, more)
 }
 

@@ -65,7 +65,14 @@ fn tone(concern: &Concern) -> Tone {
 fn advise<'a>(concern: &Concern<'a>, back: &str) -> Advice<'a> {
     let held_up = |status: &'a DestinationStatus, is: &str, remedy: &str, label: &str| Advice {
         what: format!("{} {is}", status.name),
-        why: format!("{}{remedy}", backlog(status)),
+        why: match status.held_until.filter(|_| status.pause_reason.is_none()) {
+            None => format!("{}{remedy}", backlog(status)),
+            Some(end) => format!(
+                "{}It asked us to wait another {}, which “Try now” overrides.",
+                backlog(status),
+                span(end - time::now())
+            ),
+        },
         evidence: status.last_error.as_deref(),
         buttons: destinations::button(&status.name, "resume", "primary", label, back),
     };

@@ -19,12 +19,15 @@ use crate::console::{
 
 pub fn render(
     status: &DestinationStatus,
+    is_in_use: bool,
     trend: &Trend,
     range: Range,
     recent: &[Reading],
     back: &str,
 ) -> Markup {
+    let is_unserved = status.workers == 0 && status.pending > 0;
     let tone = match status.state {
+        _ if is_unserved => Tone::Warn,
         DestinationState::Healthy => Tone::Good,
         DestinationState::Retrying | DestinationState::Paused => Tone::Warn,
         DestinationState::Blocked => Tone::Bad,
@@ -37,13 +40,14 @@ pub fn render(
             header {
                 h3 { (status.name) }
                 (pill(tone, status.state.as_str()))
+                @if is_unserved { (pill(Tone::Bad, "no worker")) }
                 p.quiet.small.grow {
                     (status.kind) " · "
                     abbr title=(promise(status.guarantee)) { (status.guarantee.as_str().replace('_', " ")) }
                     " · " (status.events.as_slice().join(", "))
                 }
                 .actions {
-                    @if status.workers == 0 { (button("remove", "Remove…")) }
+                    @if !is_in_use { (button("remove", "Remove…")) }
                     @match status.state {
                         DestinationState::Paused => (button("resume", "Resume")),
                         _ => (button("pause", "Pause")),

@@ -60,7 +60,7 @@ pub async fn show(
                 }
             }
             @for ((status, trend), recent) in overview.destinations.iter().zip(&trends).zip(&recent) {
-                (card::render(status, trend, range, recent, &here))
+                (card::render(status, overview.user_of(&status.name).is_some(), trend, range, recent, &here))
             }
             @if overview.destinations.is_empty() {
                 (empty("No destinations yet", "Add Braze, Mixpanel or a webhook to the settings, and restart."))

@@ -52,10 +52,10 @@ pub enum Halt {
 pub struct Feed {
     calls: Arc<Calls>,
     pages: mpsc::Sender<Vec<Record>>,
-    progress: watch::Sender<Progress>,
 }
 
 struct Calls {
+    progress: watch::Sender<Progress>,
     source: Source,
     retry: RetryPolicy,
     stop: CancellationToken,
@@ -68,7 +68,6 @@ struct Calls {
 
 impl Feed {
     const PAGES_AHEAD: usize = 8;
-    const MAX_WARNINGS: usize = 20;
 
     pub(super) fn open(
         source: &ConfiguredSource,
@@ -77,6 +76,7 @@ impl Feed {
         progress: watch::Sender<Progress>,
     ) -> (Self, mpsc::Receiver<Vec<Record>>) {
         let calls = Calls {
+            progress,
             source: source.name,
             retry,
             stop,
@@ -85,7 +85,7 @@ impl Feed {
             held_until: watch::Sender::new(Instant::now()),
         };
         let (pages, receiver) = mpsc::channel(Self::PAGES_AHEAD);
-        (Self { calls: Arc::new(calls), pages, progress }, receiver)
+        (Self { calls: Arc::new(calls), pages }, receiver)
     }
 
     /// Makes a request in its turn, and again while it may be repeated. `what` names it in the
@@ -112,23 +112,32 @@ impl Feed {
 
     /// Announces records that are still to come.
     pub fn expect(&self, records: u64) {
-        self.progress
+        self.calls
+            .progress
             .send_modify(|so_far| so_far.expected = so_far.expected.saturating_add(records));
     }
 
     /// Notes that something may be missing, though nothing failed.
     pub fn warn(&self, warning: &str) {
-        let source = self.calls.source;
-        tracing::warn!(%source, warning, "the source may have more than it gave");
+        self.calls.warn(warning);
+    }
+}
+
+impl Calls {
+    const MAX_WARNINGS: usize = 20;
+    /// A run that stands still for this long says why.
+    const LONG_WAIT: Duration = Duration::from_secs(30);
+
+    fn warn(&self, warning: &str) {
+        let source = self.source;
+        tracing::warn!(%source, warning, "a sync has a warning");
         self.progress.send_modify(|so_far| match so_far.warnings.len() {
             ..Self::MAX_WARNINGS => so_far.warnings.push(format!("{source}: {warning}")),
             Self::MAX_WARNINGS => so_far.warnings.push("there are more in the log".into()),
             _ => {}
         });
     }
-}
 
-impl Calls {
     async fn attempt<T>(
         &self,
         call: impl Future<Output = Result<T, Failure>>,
@@ -139,8 +148,10 @@ impl Calls {
         if let Some(failure) = failure
             && let Some(wait) = failure.retry_after
         {
-            let (source, seconds) = (self.source, wait.as_secs());
-            tracing::warn!(%source, seconds, %failure, "the source asks for a wait");
+            let is_news = *self.held_until.borrow() <= Instant::now();
+            if is_news && wait >= Self::LONG_WAIT {
+                self.warn(&format!("it asked for a wait of {} s: {failure}", wait.as_secs()));
+            }
             self.held_until.send_modify(|until| *until = (*until).max(Instant::now() + wait));
         }
         let outcome = failure.map_or("ok", |failure| failure.kind.as_str());

@@ -284,6 +284,7 @@ impl Courier {
         }
         let lease = Lease::until(until);
         for parcel in parcels {
+            tracing::debug!(destination = self.line.name(), rows = ?parcel.rows, "leased");
             let held = Held {
                 lease: lease.clone(),
                 token: parcel.token,
@@ -304,6 +305,7 @@ impl Courier {
             self.held.remove(&settlement.rows[0]);
         }
         if applied {
+            tracing::debug!(destination = self.line.name(), rows = ?settlement.rows, "settled");
             settlement.outcome.announce();
             self.may_have_work |=
                 settlement.outcome.waiting.iter().any(|batch| batch.delay.is_zero());

@@ -1,18 +1,21 @@
 //! What an operator can see and do. The command line, the API and the console all call these.
 
+mod dead_letters;
+
 use std::{sync::Arc, time::Duration};
 
 use chrono::{DurationRound, TimeDelta};
 use metrics::gauge;
 use serde::Serialize;
 
+pub use self::dead_letters::Affected;
 use super::{
     BatchLimits, DeadLetter, DeadLetterFilter, DeadState, Delivery, Demand, DestinationState,
-    DestinationStatus, EventFilter, Lines, Outcome, Overview, Parcel, ReasonGroup, Report,
-    Selection, Settlement, Trend, WaitingEvent,
+    DestinationStatus, EventFilter, Lines, Outcome, Overview, Parcel, Report, Settlement, Trend,
+    WaitingEvent,
     ports::{DeadLetters, Inspector, Queue, Registry},
 };
-use crate::{Actor, Error, Invalid, Page, PageRequest, Result, Role, time};
+use crate::{Actor, Error, Page, PageRequest, Result, Role, time};
 
 #[derive(Clone)]
 pub struct Operations {
@@ -20,16 +23,6 @@ pub struct Operations {
     pub queue: Arc<dyn Queue>,
     pub dead_letters: Arc<dyn DeadLetters>,
     pub inspector: Arc<dyn Inspector>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Affected {
-    /// How many dead letters were replayed or discarded, or in a dry run would be.
-    pub count: u64,
-    /// Those that were picked and left: already gone, or of a destination that was removed.
-    pub skipped: u64,
-    pub dry_run: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -47,7 +40,7 @@ pub struct Whereabouts {
     pub deliveries: Page<Delivery>,
 }
 
-/// Dead letters to a transaction: a multiple of Braze's 75, and 20 MB at the most.
+/// Events to a transaction: a multiple of Braze's 75, and 20 MB at the most.
 const CHUNK: usize = 600;
 
 impl Operations {
@@ -118,10 +111,7 @@ impl Operations {
     /// Ends a subscription. Its backlog is parked and not dropped: discarding is a step of its own.
     pub async fn remove(&self, actor: &Actor, name: &str) -> Result<Removal> {
         self.destination(actor, name).await?;
-        let processes = self.inspector.live_processes().await?;
-        if let Some(process) =
-            processes.iter().find(|process| process.destinations.contains_key(name))
-        {
+        if let Some(process) = self.read_overview().await?.user_of(name) {
             let (role, process) = (process.role, &process.name);
             return Err(Error::Conflict(format!(
                 "{name} is still in the settings of the running {role} {process}: take it out and restart that first"
@@ -192,42 +182,6 @@ impl Operations {
         self.inspector.deliveries(filter, page).await
     }
 
-    pub async fn list_dead_letters(
-        &self,
-        actor: &Actor,
-        filter: &DeadLetterFilter,
-        page: &PageRequest<i64>,
-    ) -> Result<Page<DeadLetter>> {
-        actor.require(Role::Admin)?;
-        self.check_destination(filter).await?;
-        self.dead_letters.list(filter, page).await
-    }
-
-    /// A mistyped name must not look like a destination that has no dead letters. One that was
-    /// removed is known for as long as it has some.
-    async fn check_destination(&self, filter: &DeadLetterFilter) -> Result<()> {
-        let Some(name) = &filter.event.destination else { return Ok(()) };
-        let event = EventFilter { destination: Some(name.clone()), ..EventFilter::default() };
-        let (its_own, one) =
-            (DeadLetterFilter { event, ..Default::default() }, PageRequest::first(1));
-        let is_known = self.registry.standings().await?.iter().any(|known| known.name == *name)
-            || !self.dead_letters.ids(&its_own, &one).await?.items.is_empty();
-        if is_known {
-            Ok(())
-        } else {
-            Err(Invalid::new("destination", "is not a known one").into())
-        }
-    }
-
-    pub async fn dead_letter_reasons(
-        &self,
-        actor: &Actor,
-        filter: &DeadLetterFilter,
-    ) -> Result<Vec<ReasonGroup>> {
-        actor.require(Role::Admin)?;
-        self.dead_letters.reasons(filter).await
-    }
-
     /// Up to `limit` of each kind.
     pub async fn look_up(
         &self,
@@ -245,64 +199,6 @@ impl Operations {
             dead_letters: self.dead_letters.list(&letters, &page).await?,
             deliveries: self.inspector.deliveries(filter, &page).await?,
         })
-    }
-
-    /// Each goes to its own destination only, with its original id and time.
-    pub async fn replay(
-        &self,
-        actor: &Actor,
-        selection: Selection,
-        dry_run: bool,
-    ) -> Result<Affected> {
-        let replay = |ids| self.dead_letters.replay(ids, dry_run);
-        self.for_each_chunk(actor, "replay dead letters", selection, dry_run, replay).await
-    }
-
-    pub async fn discard(
-        &self,
-        actor: &Actor,
-        selection: Selection,
-        dry_run: bool,
-    ) -> Result<Affected> {
-        let discard = |ids| self.dead_letters.discard(ids, dry_run);
-        self.for_each_chunk(actor, "discard dead letters", selection, dry_run, discard).await
-    }
-
-    async fn for_each_chunk<Done: Future<Output = Result<u64>>>(
-        &self,
-        actor: &Actor,
-        action: &str,
-        selection: Selection,
-        dry_run: bool,
-        act: impl Fn(Vec<i64>) -> Done,
-    ) -> Result<Affected> {
-        actor.require(Role::Admin)?;
-        if let Selection::Matching(filter) = &selection {
-            self.check_destination(filter).await?;
-        }
-        // Logged first, because an action that is cut short has still done its first chunks.
-        if !dry_run {
-            actor.did(action, &selection);
-        }
-        let (mut picked, mut count) = (0, 0);
-        match selection.sparing_doubts() {
-            Selection::Ids(ids) => {
-                picked = ids.len() as u64;
-                count = act(ids).await?;
-            }
-            // Newest first, so that an event which is replayed and dies again is not picked again.
-            Selection::Matching(filter) => {
-                let mut page = PageRequest::first(CHUNK);
-                loop {
-                    let ids = self.dead_letters.ids(&filter, &page).await?.items;
-                    let Some(last) = ids.last() else { break };
-                    page.after = Some(*last);
-                    picked += ids.len() as u64;
-                    count += act(ids).await?;
-                }
-            }
-        }
-        Ok(Affected { count, skipped: picked - count, dry_run })
     }
 
     /// Sets the gauges that describe the whole deployment. Call it before each scrape.
