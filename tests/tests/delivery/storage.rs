@@ -282,6 +282,33 @@ async fn a_call_that_is_given_up_at_any_point_leaves_its_connection_in_step() {
     assert_eq!(totals(&store).await, [40, 0, 0]);
 }
 
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn a_transaction_that_was_given_up_is_not_repeated_when_its_connection_breaks() {
+    let database = TestDatabase::mysql().await;
+    let store = database.store();
+    store.store(Outcome::waiting(TO, vec![batch(1)])).await.unwrap();
+    let Parcel { token, rows, .. } = lease(&store, 1, HOUR).await.remove(0);
+    let input: Arc<[_]> = [Settlement { token, rows, outcome: Outcome::at(TO) }].into();
+    let obstacle = database.sql.begin().await.unwrap();
+    obstacle.execute_unprepared("SELECT * FROM outbox_batches FOR UPDATE").await.unwrap();
+
+    let waiting =
+        "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT id, lease%'";
+    tokio::select! {
+        _ = store.settle(input.clone()) => panic!("the row is locked"),
+        () = eventually("it waits", async || database.count(waiting).await == 1) => {}
+    }
+    let abandoned = database.number(&format!("SELECT CAST(id AS SIGNED) FROM {waiting}")).await;
+    database.execute(&format!("KILL {abandoned}")).await;
+    eventually("its task ends", async || {
+        let others = format!("{waiting} AND id <> {abandoned}");
+        assert_eq!(database.count(&others).await, 0, "it was repeated");
+        Arc::strong_count(&input) == 1
+    })
+    .await;
+}
+
 async fn give_up_after(polls: usize, call: impl Future) {
     let (mut call, mut polled) = (std::pin::pin!(call), 0);
     std::future::poll_fn(|task| {

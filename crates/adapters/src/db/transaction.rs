@@ -8,6 +8,7 @@ use sea_orm::{
     DatabaseTransaction, SqliteTransactionMode, TransactionOptions, TransactionTrait, Value,
 };
 use tokio::sync::MutexGuard;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{Database, DbError, DbResult, Sql};
@@ -29,14 +30,16 @@ impl Database {
     ///
     /// - It is repeated after a deadlock, or a connection that broke before COMMIT was sent.
     /// - A COMMIT whose outcome is unknown is never repeated: that is [`Error::Unavailable`].
-    /// - It runs in a task of its own, so a caller that goes away cannot leave it half open.
+    /// - It runs in a task of its own, so a caller that goes away cannot leave it half open. It is
+    ///   not repeated after that: a minute later, it would lease rows for nobody.
     pub(super) async fn transaction<In, Out, Work>(&self, input: In, work: Work) -> Result<Out>
     where
         In: Send + Sync + 'static,
         Out: Send + 'static,
         Work: for<'a> Fn(&'a Txn, &'a In) -> BoxFuture<'a, DbResult<Out>> + Send + Sync + 'static,
     {
-        let database = self.clone();
+        let (database, given_up) = (self.clone(), CancellationToken::new());
+        let _caller = given_up.clone().drop_guard();
         let repeated = async move {
             let _writer = database.writer_turn().await;
             let mut attempts = 0;
@@ -44,7 +47,7 @@ impl Database {
                 attempts += 1;
                 match database.run_once(&input, &work).await {
                     Err(DbError::Contended(cause) | DbError::Disconnected(cause))
-                        if attempts < REPEATS.attempts =>
+                        if attempts < REPEATS.attempts && !given_up.is_cancelled() =>
                     {
                         tracing::info!(cause, attempts, "repeating a transaction");
                         tokio::time::sleep(REPEATS.backoff(attempts)).await;
