@@ -16,9 +16,7 @@ pub struct Options {
     /// Each figure is the median of so many runs.
     #[arg(long, default_value = "3")]
     runs: NonZeroUsize,
-    /// The same for the drain and the sync of a million, which take about a minute each.
-    #[arg(long, default_value = "1")]
-    long_runs: NonZeroUsize,
+
     /// Multiplies the sizes. Try 0.02 for a quick look.
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
@@ -66,16 +64,15 @@ impl Bench {
     /// Each figure of `round` over all runs. A round times both sides, so that they take turns.
     pub async fn repeat<const N: usize>(
         &self,
-        round: impl AsyncFnMut() -> Result<[f64; N]>,
+        mut round: impl AsyncFnMut() -> Result<[f64; N]>,
     ) -> Result<[Samples; N]> {
-        repeat(self.options.runs, round).await
-    }
-
-    pub async fn repeat_long<const N: usize>(
-        &self,
-        round: impl AsyncFnMut() -> Result<[f64; N]>,
-    ) -> Result<[Samples; N]> {
-        repeat(self.options.long_runs, round).await
+        let mut rounds = Vec::new();
+        for run in 1..=self.options.runs.get() {
+            let figures = round().await?;
+            eprintln!("  run {run}: {figures:.1?}");
+            rounds.push(figures);
+        }
+        Ok(std::array::from_fn(|place| rounds.iter().map(|figures| figures[place]).collect()))
     }
 
     pub async fn medians<const N: usize>(
@@ -84,19 +81,6 @@ impl Bench {
     ) -> Result<[f64; N]> {
         Ok(self.repeat(round).await?.map(|samples| samples.median()))
     }
-}
-
-async fn repeat<const N: usize>(
-    runs: NonZeroUsize,
-    mut round: impl AsyncFnMut() -> Result<[f64; N]>,
-) -> Result<[Samples; N]> {
-    let mut rounds = Vec::new();
-    for run in 1..=runs.get() {
-        let figures = round().await?;
-        eprintln!("  run {run}: {figures:.1?}");
-        rounds.push(figures);
-    }
-    Ok(std::array::from_fn(|place| rounds.iter().map(|figures| figures[place]).collect()))
 }
 
 /// One or more measurements, in rising order.

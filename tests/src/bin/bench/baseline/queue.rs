@@ -51,11 +51,11 @@ async fn fan_out(mut sql: Bare, destinations: usize) -> Result<()> {
         if ids.is_empty() {
             return sql.run("COMMIT").await.map(drop);
         }
-        let claimed = format!("outbox_events FORCE INDEX (PRIMARY) WHERE id IN ({})", id_list(ids));
+        let claimed = format!("WHERE id IN ({})", id_list(ids));
         sql.run(format!(
-            "INSERT INTO jobs (destination, event)
-             SELECT destination, properties FROM ({each}) AS destinations, {claimed};
-             DELETE outbox_events FROM {claimed};
+            "INSERT INTO jobs (destination, event) SELECT destination, properties
+             FROM ({each}) AS destinations, outbox_events FORCE INDEX (PRIMARY) {claimed};
+             DELETE /*+ INDEX(outbox_events PRIMARY) */ FROM outbox_events {claimed};
              COMMIT"
         ))
         .await?;
@@ -85,7 +85,9 @@ async fn consume(mut sql: Bare, destination: u8, events: usize) -> Result<()> {
              COMMIT"
         ))
         .await?;
-        let settle = format!("DELETE jobs FROM {table} WHERE id IN ({ids}) AND lease = {now}");
+        let settle = format!(
+            "DELETE /*+ INDEX(jobs PRIMARY) */ FROM jobs WHERE id IN ({ids}) AND lease = {now}"
+        );
         ensure!(sql.run(settle).await? == jobs.len(), "the usual queue lost a lease");
         done += jobs.len();
     }

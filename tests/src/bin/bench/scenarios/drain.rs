@@ -65,7 +65,7 @@ pub async fn a_million(bench: &Bench) -> Result<()> {
     let (few, many) = (bench.size(100_000), bench.size(1_000_000));
     let [baseline] = bench.medians(async || Ok([drain(bench, VENDORS, few).await?.rate])).await?;
     let round = async || drain(bench, VENDORS, many).await.map(|it| [it.rate, it.peak_megabytes]);
-    let [rates, peaks] = bench.repeat_long(round).await?;
+    let [rates, peaks] = bench.repeat(round).await?;
     let (few, many) = (grouped(few), grouped(many));
     let work = format!("Drain {many} events, beside {few}");
     bench.table.compare(&work, "events/s", [rates.median(), baseline], Goal::AtLeast(0.8));

@@ -101,7 +101,7 @@ pub async fn a_million(bench: &Bench) -> Result<()> {
         };
         Ok([synced.rate, synced.peak_megabytes])
     };
-    let [rates, peaks] = bench.repeat_long(round).await?;
+    let [rates, peaks] = bench.repeat(round).await?;
     let (few, many) = (grouped(few), grouped(stock.rows));
     let work = format!("First sync of {many} items, beside {few}");
     bench.table.compare(&work, "items/s", [rates.median(), baseline], Goal::AtLeast(0.8));
