@@ -40,8 +40,18 @@ impl Causes {
             Fault::CutAfterCommit(node) | Fault::CutConnections(node) => node == holder,
             _ => false,
         };
+        // One that stops while it takes over a row of the holder's keeps that row locked for a lease.
+        let holds_locks = |fault: &Fault| {
+            matches!(
+                fault,
+                Fault::Freeze(Node::Worker(_))
+                    | Fault::Silence(Node::Worker(_))
+                    | Fault::BlackHole(Node::Worker(_))
+            )
+        };
         self.find(last_term, cannot_renew)
             .or_else(|| self.find(taken, hides_commit))
             .or_else(|| self.stall(last_term))
+            .or_else(|| self.find(last_term, holds_locks).map(|_| "another worker stood still"))
     }
 }

@@ -1,4 +1,8 @@
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -10,14 +14,14 @@ use greenroom_domain::{
     },
     time,
 };
-use sea_orm::FromQueryResult;
+use sea_orm::{FromQueryResult, Value};
 use uuid::Uuid;
 
 use super::{outcomes, payload};
 use crate::db::{
     Database, DbResult, Sql,
     dialect::Lock,
-    sql::{literals, micros, values},
+    sql::{key_list, literals, micros, values},
     transaction::Txn,
 };
 
@@ -182,14 +186,18 @@ async fn settle(txn: &Txn, settlements: &[Settlement]) -> DbResult<Vec<bool>> {
         events: i64,
     }
 
-    let dialect = txn.dialect();
+    // Only rows that still have one of the tokens stay locked, so that a late settlement cannot hold
+    // up their new holder. MySQL keeps the lock of a lone key whatever the row holds, hence the nil.
+    let distinct: HashSet<_> = settlements.iter().map(|settlement| settlement.token).collect();
+    let (tokens, mut values) = key_list(distinct.into_iter().map(Value::from).collect());
+    let rows = settlements.iter().flat_map(|settlement| settlement.rows.iter().copied());
+    let (rows, ids) = key_list(rows.chain([Uuid::nil()]).map(Value::from).collect());
+    values.extend(ids);
+    let (table, lock) = (txn.dialect().by_key("outbox_batches"), txn.dialect().lock(Lock::Update));
     let select = format!(
-        "SELECT id, lease_token, events FROM {} WHERE id IN",
-        dialect.by_key("outbox_batches")
+        "SELECT id, lease_token, events FROM {table} WHERE lease_token IN {tokens} AND id IN {rows} {lock}"
     );
-    let keys =
-        settlements.iter().flat_map(|settlement| &settlement.rows).map(|id| (*id).into()).collect();
-    let leased: Vec<Leased> = txn.rows_in(&select, keys, dialect.lock(Lock::Update)).await?;
+    let leased: Vec<Leased> = txn.rows(select, values).await?;
     let leased: HashMap<_, _> = leased.into_iter().map(|row| (row.id, row)).collect();
 
     let holds_lease = |settlement: &Settlement| {
