@@ -73,7 +73,6 @@ pub fn invalid_input(error: &serde_path_to_error::Error<impl Display>) -> Invali
             format!("is not a known field; expected {known}")
         }
         Some("i64" | "u64" | "usize") => "must be a whole number".into(),
-
         Some("a sequence") => "must be an array".into(),
         Some(expected) if expected.starts_with("struct ") => "must be an object".into(),
         Some(expected) => format!("must be {expected}"),

@@ -87,9 +87,7 @@ pub fn concerns<'a>(
 fn hold_up(status: &DestinationStatus, has_workers: bool, now: Timestamp) -> Option<Concern<'_>> {
     let is_late = status.oldest_pending_at.is_some_and(|oldest| now - oldest >= LATE_AFTER);
     match status.state {
-        _ if has_workers && status.workers == 0 && status.pending > 0 => {
-            Some(Concern::Unserved(status))
-        }
+        _ if has_workers && status.is_unserved() => Some(Concern::Unserved(status)),
         DestinationState::Paused => Some(Concern::Paused(status)),
         DestinationState::Blocked => Some(Concern::Blocked(status)),
         _ if !has_workers => None,

@@ -137,6 +137,11 @@ impl Overview {
 }
 
 impl DestinationStatus {
+    /// Events wait for it, and no live worker would send them.
+    pub fn is_unserved(&self) -> bool {
+        self.workers == 0 && self.pending > 0
+    }
+
     fn new(record: DestinationRecord, backlog: &Backlog, processes: &[Process]) -> Self {
         let Subscription { name, kind, guarantee, patterns, .. } =
             record.subscription.widened_by(processes);

@@ -153,16 +153,18 @@ fn row(letter: &DeadLetter) -> Markup {
         (ago(letter.created_at))
     };
     let more = html! {
-           div {
-               p.quiet.small { "Why it was parked, after " (counted(letter.attempts.into(), "attempt"))
-    @if letter.may_have_arrived { ". It may have arrived." } }
-               code.said { (letter.reason) }
-           }
-           .actions {
-               button.compact name="only" value=(letter.id) { "Replay" }
-               button.compact.danger name="only" value=(letter.id) formaction=(DISCARD) { "Discard…" }
-           }
-       };
+        div {
+            p.quiet.small {
+                "Why it was parked, after " (counted(letter.attempts.into(), "attempt"))
+                @if letter.may_have_arrived { ". It may have arrived." }
+            }
+            code.said { (letter.reason) }
+        }
+        .actions {
+            button.compact name="only" value=(letter.id) { "Replay" }
+            button.compact.danger name="only" value=(letter.id) formaction=(DISCARD) { "Discard…" }
+        }
+    };
     event::row(&letter.event, state(letter.state), aside, more)
 }
 

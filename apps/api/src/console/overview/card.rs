@@ -25,9 +25,8 @@ pub fn render(
     recent: &[Reading],
     back: &str,
 ) -> Markup {
-    let is_unserved = status.workers == 0 && status.pending > 0;
     let tone = match status.state {
-        _ if is_unserved => Tone::Warn,
+        _ if status.is_unserved() => Tone::Warn,
         DestinationState::Healthy => Tone::Good,
         DestinationState::Retrying | DestinationState::Paused => Tone::Warn,
         DestinationState::Blocked => Tone::Bad,
@@ -40,7 +39,7 @@ pub fn render(
             header {
                 h3 { (status.name) }
                 (pill(tone, status.state.as_str()))
-                @if is_unserved { (pill(Tone::Bad, "no worker")) }
+                @if status.is_unserved() { (pill(Tone::Bad, "no worker")) }
                 p.quiet.small.grow {
                     (status.kind) " · "
                     abbr title=(promise(status.guarantee)) { (status.guarantee.as_str().replace('_', " ")) }
