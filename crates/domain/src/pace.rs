@@ -13,7 +13,7 @@ use crate::Result;
 /// Hands out stretches of time that never overlap.
 #[async_trait]
 pub trait Timeline: Send + Sync {
-    /// Reserves the next `length`, and says how long it is until that stretch begins.
+    /// Reserves the next `length`, and says how long after the request that stretch begins.
     async fn reserve(&self, length: Duration) -> Result<Duration>;
 }
 
@@ -37,6 +37,8 @@ pub struct Pacer {
 struct Stretch {
     next: Instant,
     left: Duration,
+    /// How long the timeline took to grant it.
+    lag: Duration,
 }
 
 impl Pacer {
@@ -48,7 +50,8 @@ impl Pacer {
     const BULK: Duration = Duration::from_millis(100);
 
     pub fn new(timeline: impl Timeline + 'static) -> Self {
-        let reserved = Mutex::new(Stretch { next: Instant::now(), left: Duration::ZERO });
+        let reserved =
+            Mutex::new(Stretch { next: Instant::now(), left: Duration::ZERO, lag: Duration::ZERO });
         Self { timeline: Box::new(timeline), reserved, waiting: AtomicU32::new(0) }
     }
 
@@ -72,11 +75,7 @@ impl Pacer {
                 // Whole turns only: nobody could use a remainder.
                 let fitting = Self::BULK.div_duration_f64(cost) as u32;
                 let length = cost * self.waiting.load(Ordering::Relaxed).min(fitting).max(1);
-                let wait = self.timeline.reserve(length).await?;
-                if !wait.is_zero() {
-                    stretch.next = stretch.next.max(Instant::now() + wait);
-                }
-                stretch.left = length;
+                self.reserve(&mut stretch, length).await?;
             }
             tokio::time::sleep_until(stretch.next).await;
             // A process that was stalled has missed its turn, which another may since have used.
@@ -86,6 +85,18 @@ impl Pacer {
                 return Ok(());
             }
         }
+    }
+
+    /// A stretch starts late by the timeline's usual lag, as those of all its pacers do. An unusual
+    /// lag costs turns instead: a stretch that was moved by it would overlap the next.
+    async fn reserve(&self, stretch: &mut Stretch, length: Duration) -> Result<()> {
+        let asked = Instant::now();
+        let wait = self.timeline.reserve(length).await?;
+        let lag = asked.elapsed();
+        let start = asked + lag.min(stretch.lag) + wait;
+        let start = if wait.is_zero() { start - Self::SLACK } else { start };
+        *stretch = Stretch { next: stretch.next.max(start), left: length, lag };
+        Ok(())
     }
 }
 
@@ -112,15 +123,25 @@ mod tests {
 
     use super::*;
 
+    /// Answers each reservation after the lag for its number.
     #[derive(Clone)]
-    struct Shared(Arc<Mutex<Instant>>);
+    struct Shared(Arc<Mutex<(Instant, u64)>>, fn(u64) -> u64);
+
+    impl Shared {
+        fn lagging(milliseconds: fn(u64) -> u64) -> Self {
+            Self(Arc::new(Mutex::new((Instant::now(), 0))), milliseconds)
+        }
+    }
 
     #[async_trait]
     impl Timeline for Shared {
         async fn reserve(&self, length: Duration) -> Result<Duration> {
-            let mut free = self.0.lock().await;
+            let mut state = self.0.lock().await;
+            let (free, number) = *state;
             let wait = free.saturating_duration_since(Instant::now());
-            *free = Instant::now() + wait + length;
+            *state = (Instant::now() + wait + length, number + 1);
+            drop(state);
+            tokio::time::sleep(Duration::from_millis(self.1(number))).await;
             Ok(wait)
         }
     }
@@ -148,10 +169,21 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn pacers_on_one_timeline_share_the_limit() {
-        let timeline = Shared(Arc::new(Mutex::new(Instant::now())));
-        let pacers = [(); 3].map(|()| Pacer::new(timeline.clone()));
-        let turns = busiest_three_seconds(&pacers).await;
-        assert!((280..=300).contains(&turns), "{turns}");
+    async fn pacers_on_one_timeline_share_the_limit_however_it_lags() {
+        for lag in [|_| 0, |_| 80, |number| if number % 17 == 0 { 400 } else { 2 }] {
+            let timeline = Shared::lagging(lag);
+            let pacers = [(); 3].map(|()| Pacer::new(timeline.clone()));
+            let turns = busiest_three_seconds(&pacers).await;
+            assert!((260..=295).contains(&turns), "{turns}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_timeline_that_is_slower_than_a_turn_still_gives_turns() {
+        let pacer = Pacer::new(Shared::lagging(|_| 300));
+        for patience in [601, 301, 301].map(Duration::from_millis) {
+            let turn = pacer.turn(Pacer::cost(1, 1_000.0));
+            tokio::time::timeout(patience, turn).await.unwrap().unwrap();
+        }
     }
 }
