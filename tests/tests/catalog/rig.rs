@@ -13,7 +13,7 @@ use greenroom_domain::{
         Catalog, Details, Item, ItemFilter, ItemId, ItemKey, ItemType, Source,
         sync::{
             Chunk, Counts, FailedRecord, NewRun, OnExisting, RunId, RunStatus, RunStore, SyncRun,
-            SyncRuns, SyncStore, Trigger,
+            SyncRuns, SyncStore, Trigger, Turn,
         },
     },
 };
@@ -111,7 +111,7 @@ impl Rig {
     }
 
     pub async fn store(&self, run: RunId, chunk: Chunk) -> Counts {
-        self.db.store_chunk(run, chunk).await.unwrap().unwrap()
+        self.db.store_chunk(run, chunk, Turn::first()).await.unwrap().unwrap()
     }
 
     pub async fn run(&self, id: RunId) -> SyncRun {

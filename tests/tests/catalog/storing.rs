@@ -5,7 +5,7 @@ use greenroom_domain::{
     catalog::{
         Correction, Item,
         ItemType::{Movie, Tv},
-        sync::{Chunk, OnExisting, SyncStore},
+        sync::{Chunk, OnExisting, SyncStore, Turn},
     },
 };
 use serde_json::json;
@@ -101,7 +101,7 @@ async fn a_chunk_that_fails_midway_leaves_nothing_and_earlier_ones_stay() {
     // The last of its inserts breaks the tags' key.
     let mut doomed = chunk([title(Movie, "1", "kept"), title(Movie, "2", "lost")]);
     doomed.items[1].1.tags = vec!["twice".into(); 2];
-    rig.db.store_chunk(run, doomed).await.unwrap_err();
+    rig.db.store_chunk(run, doomed, Turn::first()).await.unwrap_err();
     assert_eq!((rig.items().await, counts(&rig.run(run).await)), (before, [1, 1, 0, 0, 0, 0]));
     assert_eq!(rig.store(run, chunk([title(Movie, "2", "later")])).await.created, 1);
 }
@@ -113,7 +113,7 @@ async fn an_abandoned_run_can_write_nothing() {
     rig.runs.abandon(&admin(), old).await.unwrap();
     rig.running().await;
     let last = Chunk { completes_source: true, ..chunk([title(Movie, "1", "late")]) };
-    assert_eq!(rig.db.store_chunk(old, last).await, Ok(None));
+    assert_eq!(rig.db.store_chunk(old, last, Turn::first()).await, Ok(None));
     assert_eq!(rig.db.heartbeat(old, &Default::default()).await, Ok(false));
     assert_eq!(rig.items().await, []);
     assert_eq!(rig.runs.last_successes(&admin()).await, Ok(vec![]));
@@ -128,7 +128,7 @@ async fn whatever_the_moment_of_a_cancel_the_run_counts_exactly_what_it_stored()
         let writing = async {
             let next = |n| chunk([title(Movie, &format!("{round}-{n}"), "any")]);
             for n in 0.. {
-                if rig.db.store_chunk(run, next(n)).await.unwrap().is_none() {
+                if rig.db.store_chunk(run, next(n), Turn::first()).await.unwrap().is_none() {
                     break;
                 }
             }

@@ -8,7 +8,7 @@ use greenroom_domain::{
     Error, Result,
     catalog::{
         Details, Entry, ItemId, ItemKey,
-        sync::{Chunk, Counts, OnExisting, Progress, RunId, SyncStore},
+        sync::{Chunk, Counts, OnExisting, Progress, RunId, SyncStore, Turn},
     },
     time::{self, Timestamp},
 };
@@ -46,8 +46,11 @@ impl SyncStore for Database {
         Ok(self.write(sql, values![expected, json_list(&progress.warnings), id]).await? == 1)
     }
 
-    async fn store_chunk(&self, id: RunId, chunk: Chunk) -> Result<Option<Counts>> {
-        match self.transaction(chunk, move |txn, chunk| Box::pin(store(txn, id, chunk))).await {
+    async fn store_chunk(&self, id: RunId, chunk: Chunk, turn: Turn) -> Result<Option<Counts>> {
+        let stored = self.transaction((chunk, turn), move |txn, (chunk, turn)| {
+            Box::pin(store(txn, id, chunk, turn))
+        });
+        match stored.await {
             Err(error) if error == NOT_RUNNING => Ok(None),
             stored => stored.map(Some),
         }
@@ -78,7 +81,24 @@ fn keys(chunk: &Chunk) -> Vec<&ItemKey> {
     chunk.items.iter().map(|(key, _)| key).collect()
 }
 
-async fn store(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<Counts> {
+async fn store(txn: &Txn, run: RunId, chunk: &Chunk, turn: &Turn) -> DbResult<Counts> {
+    let counts = chunk.counts(write_items(txn, chunk).await?);
+    if !turn.to_commit().await {
+        return Err(NOT_RUNNING.into());
+    }
+    keep_failures(txn, run, chunk).await?;
+    if chunk.completes_source {
+        let overwrite = txn.dialect().or_update("source", &["last_success_us"]);
+        let sql =
+            format!("INSERT INTO sync_sources (source, last_success_us) VALUES (?, ?) {overwrite}");
+        txn.run(sql, values![chunk.source.as_str(), time::now().timestamp_micros()]).await?;
+    }
+    count_if_running(txn, run, counts).await?;
+    Ok(counts)
+}
+
+/// Returns how many were known.
+async fn write_items(txn: &Txn, chunk: &Chunk) -> DbResult<usize> {
     let (now, keys) = (time::now(), keys(chunk));
     let existing = identity::touch(txn, &keys, now).await?;
     // Most chunks are all new or all known, and then the touch has told all that is needed.
@@ -105,17 +125,7 @@ async fn store(txn: &Txn, run: RunId, chunk: &Chunk) -> DbResult<Counts> {
     if chunk.on_existing == OnExisting::Refresh {
         refresh(txn, &known).await?;
     }
-
-    keep_failures(txn, run, chunk).await?;
-    if chunk.completes_source {
-        let overwrite = txn.dialect().or_update("source", &["last_success_us"]);
-        let sql =
-            format!("INSERT INTO sync_sources (source, last_success_us) VALUES (?, ?) {overwrite}");
-        txn.run(sql, values![chunk.source.as_str(), now.timestamp_micros()]).await?;
-    }
-    let counts = chunk.counts(existing);
-    count_if_running(txn, run, counts).await?;
-    Ok(counts)
+    Ok(existing)
 }
 
 /// The touch has locked these items, so no correction can come between the read and the write.

@@ -4,7 +4,7 @@
 //! CatalogSource → Feed (pace, retry) → Sorter (validate, drop repeats) → Chunk → SyncStore
 //! ```
 //!
-//! Each source is read in a task of its own, and one writer stores their chunks, one at a time.
+//! Each source is read in a task of its own, and their chunks are committed one at a time.
 //! [`Syncer`] does one run, [`Scheduler`] starts runs in a worker, and [`SyncRuns`] is what
 //! operators see and do.
 
@@ -19,6 +19,7 @@ mod scheduler;
 mod syncer;
 #[cfg(test)]
 mod tests;
+mod turn;
 
 pub use chunk::{Chunk, Record};
 pub use feed::{CatalogSource, ConfiguredSource, Feed, Halt, OnExisting};
@@ -30,3 +31,4 @@ pub use runs::SyncRuns;
 pub use schedule::Schedule;
 pub use scheduler::Scheduler;
 pub use syncer::{SyncConfig, SyncReport, Syncer};
+pub use turn::Turn;

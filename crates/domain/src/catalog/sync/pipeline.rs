@@ -2,7 +2,7 @@
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt, stream};
 use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::{
     Chunk, ConfiguredSource, Counts, Ending, Feed, Halt, Progress, Record, RunStatus, SyncConfig,
-    chunk::Sorter,
+    Turn, chunk::Sorter, turn::Turns,
 };
 use crate::Result;
 
@@ -21,14 +21,14 @@ const CHUNKS_AHEAD: usize = 4;
 /// A slow source's records wait no longer than this for their chunk to fill.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Reads the sources side by side and gives their chunks to `store`, one at a time.
+/// Reads the sources side by side and gives their chunks to `store`, each with its turn.
 /// `None` if `store` says that the run has been ended from outside.
-pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>>>(
+pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>> + Send>(
     sources: Vec<ConfiguredSource>,
     config: &SyncConfig,
     stop: &CancellationToken,
     progress: &watch::Sender<Progress>,
-    store: impl Fn(Chunk) -> Stored,
+    store: impl Fn(Chunk, Turn) -> Stored + Sync,
 ) -> Option<Ending> {
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
     let mut readers = JoinSet::new();
@@ -40,13 +40,22 @@ pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>>>(
     }
     drop(sender);
 
-    while let Some(chunk) = chunks.recv().await {
-        let source = chunk.source.as_str();
-        let reasons: Vec<_> = chunk.failures.iter().map(|record| record.reason.clone()).collect();
-        let counts = match store(chunk).await {
+    let turns = Turns::new();
+    let stored = stream::poll_fn(|context| chunks.poll_recv(context))
+        .enumerate()
+        .then(|(number, chunk)| turns.to_write(number).map(|turn| (chunk, turn)))
+        .map(|(chunk, turn)| {
+            let source = chunk.source.as_str();
+            let reasons = Vec::from_iter(chunk.failures.iter().map(|record| record.reason.clone()));
+            store(chunk, turn).map(move |outcome| (source, reasons, outcome))
+        });
+    let mut stored = stored.buffered(Turns::AT_ONCE).boxed();
+    while let Some((source, reasons, outcome)) = stored.next().await {
+        let counts = match outcome {
             Ok(counts) => counts?,
             Err(error) => return Some(failed(format!("{source}: storing a chunk: {error}"))),
         };
+        turns.note_stored();
         for (outcome, records) in counts.outcomes() {
             let labels = [("source", source), ("outcome", outcome)];
             metrics::counter!("greenroom_sync_records_total", &labels).increment(records);

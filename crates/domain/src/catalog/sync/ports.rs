@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{
     Chunk, Counts, FailedRecord, FailureReason, LastSuccess, Progress, RunId, RunStatus, SyncRun,
-    Trigger,
+    Trigger, Turn,
 };
 use crate::{PageRequest, Result, catalog::Source, time::Timestamp};
 
@@ -108,8 +108,9 @@ pub trait SyncStore: Send + Sync {
     async fn heartbeat(&self, id: RunId, progress: &Progress) -> Result<bool>;
 
     /// Stores the chunk and adds to the run's counts, in one transaction of a fixed number of
-    /// statements. `None`, with nothing written, if the run is no longer running.
-    async fn store_chunk(&self, id: RunId, chunk: Chunk) -> Result<Option<Counts>>;
+    /// statements. `None`, with nothing written, if the run is no longer running or the turn to
+    /// commit never comes.
+    async fn store_chunk(&self, id: RunId, chunk: Chunk, turn: Turn) -> Result<Option<Counts>>;
 
     /// The counts that storing the chunk would give.
     async fn preview_chunk(&self, chunk: Chunk) -> Result<Counts>;

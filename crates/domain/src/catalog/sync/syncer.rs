@@ -101,7 +101,7 @@ impl Syncer {
     ) -> Result<SyncReport> {
         actor.require(Role::Admin)?;
         let (run, started_at) = (command(actor, source), time::now());
-        let preview = |chunk| self.store.preview_chunk(chunk).map_ok(Some);
+        let preview = |chunk, _turn| self.store.preview_chunk(chunk).map_ok(Some);
         let work = pump(self.chosen(source)?, &self.config, stop, &progress, preview);
         let ending = stop.run_until_cancelled(work).await.flatten();
         let ending = ending.unwrap_or(Ending::new(RunStatus::Interrupted, None));
@@ -154,7 +154,7 @@ impl Syncer {
     ) -> Result<()> {
         tracing::info!("sync started");
         let work = async {
-            let store = |chunk| self.store.store_chunk(id, chunk);
+            let store = |chunk, turn| self.store.store_chunk(id, chunk, turn);
             match self.chosen(source) {
                 Ok(sources) => pump(sources, &self.config, stop, progress, store).await,
                 Err(invalid) => Some(failed(invalid.to_string())),

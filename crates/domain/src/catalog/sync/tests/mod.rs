@@ -98,7 +98,7 @@ struct Rig {
 impl Rig {
     fn accept_chunks(&mut self, times: impl Into<mockall::TimesRange>) {
         let written = self.written.clone();
-        self.store.expect_store_chunk().times(times).returning(move |_, chunk| {
+        self.store.expect_store_chunk().times(times).returning(move |_, chunk, _| {
             let counts = chunk.counts(0);
             written.lock().unwrap().chunks.push(chunk);
             Ok(Some(counts))

@@ -40,10 +40,10 @@ async fn a_failed_request_stops_its_source_and_the_others_finish() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_failed_chunk_no_later_one_starts() {
+async fn after_a_failed_chunk_no_later_one_is_stored() {
     let mut rig = Rig::default();
     rig.accept_chunks(2);
-    rig.store.expect_store_chunk().once().returning(|_, _| away());
+    rig.store.expect_store_chunk().once().returning(|_, _, _| away());
     let written = rig.run([source(Tmdb, [Valid(0..900)]), source(SportsDb, [Wait(HOUR)])]).await;
     let error = "tmdb: storing a chunk: the database is unavailable: connection lost";
     assert_eq!((written.ending(), written.chunks.len()), ((RunStatus::Failed, error), 2));
@@ -79,7 +79,7 @@ async fn shutdown_interrupts_at_once_even_in_a_backoff() {
 #[tokio::test(start_paused = true)]
 async fn a_run_that_was_ended_from_outside_stops_and_records_nothing() {
     let mut fenced = Rig::default();
-    fenced.store.expect_store_chunk().once().returning(|_, _| Ok(None));
+    fenced.store.expect_store_chunk().once().returning(|_, _, _| Ok(None));
     let mut waiting = Rig::default();
     waiting.store.expect_heartbeat().times(2).returning(|_, _| Ok(false));
     for (rig, first) in [(fenced, Valid(0..100)), (waiting, Wait(HOUR))] {
@@ -119,4 +119,32 @@ async fn a_wait_that_one_request_is_asked_for_holds_the_others() {
     let throttled = Failure::new(FailureKind::Throttled, "slow down").with_retry_after(Some(LEASE));
     feed.request("one", || async { Err::<(), _>(throttled.clone()) }).await.unwrap_err();
     assert_eq!(feed.request("another", || async { Ok(start.elapsed()) }).await, Ok(LEASE));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chunk_writes_while_the_one_before_commits_and_never_commits_without_it() {
+    const STEP: Duration = Duration::from_millis(10);
+    let (start, commits) = (Instant::now(), Arc::new(Mutex::new(Vec::new())));
+    let store = |chunk: Chunk, turn: Turn| {
+        let commits = commits.clone();
+        // As a transaction does, this goes on when its caller has gone.
+        let transaction = tokio::spawn(async move {
+            sleep(STEP).await;
+            if !turn.to_commit().await {
+                return Ok(None);
+            }
+            sleep(STEP * 2).await;
+            let first = chunk.items[0].0.external_id.clone();
+            commits.lock().unwrap().push((first.clone(), start.elapsed()));
+            if first == "200" { away() } else { Ok(Some(chunk.counts(0))) }
+        });
+        async { transaction.await.unwrap() }
+    };
+    let (config, stop) = (SyncConfig::new(LEASE), CancellationToken::new());
+    let sources = vec![source(Tmdb, [Valid(0..900)])];
+    let ending = pipeline::pump(sources, &config, &stop, &Default::default(), store).await;
+    assert_eq!(ending.unwrap().status, RunStatus::Failed);
+    sleep(HOUR).await;
+    let tried = [("0", 3), ("100", 5), ("200", 7)].map(|(id, steps)| (id.into(), STEP * steps));
+    assert_eq!(*commits.lock().unwrap(), tried);
 }
