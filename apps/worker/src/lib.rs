@@ -7,6 +7,7 @@ use greenroom_domain::{
     catalog::sync::Scheduler,
     delivery::{Courier, Lines, Presence, ProcessRole, Router},
 };
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 /// A worker that has its destinations recorded.
@@ -36,13 +37,17 @@ impl Worker {
         let destinations: Vec<_> =
             ports.destinations.iter().map(|destination| destination.name()).collect();
         tracing::info!(destinations = destinations.join(" "), "the worker is running");
-        tokio::join!(
-            Router::new(ports.outbox.clone(), lines.clone()).run(stop),
-            Courier::run_all(&lines, ports.queue.clone(), lease, stop),
-            Scheduler::new(ports.syncer()).run(stop),
-            presence.run(stop),
-            ops.serve(stop),
-        );
+        let router = Router::new(ports.outbox.clone(), lines.clone());
+        let (queue, scheduler) = (ports.queue.clone(), Scheduler::new(ports.syncer()));
+        // A task each, so that one loop's timer or long step does not wake or hold the others.
+        let mut loops = JoinSet::new();
+        let [for_router, for_couriers, for_scheduler, for_presence] =
+            [(); 4].map(|()| stop.clone());
+        loops.spawn(async move { router.run(&for_router).await });
+        loops.spawn(async move { Courier::run_all(&lines, queue, lease, &for_couriers).await });
+        loops.spawn(async move { scheduler.run(&for_scheduler).await });
+        loops.spawn(async move { presence.run(&for_presence).await });
+        tokio::join!(loops.join_all(), ops.serve(stop));
         tracing::info!("the worker has stopped");
     }
 }
