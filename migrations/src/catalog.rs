@@ -104,4 +104,16 @@ pub const TABLES: &[CreateTable] = &[
             since_us BIGINT       NOT NULL",
         indexes: &[],
     },
+    CreateTable {
+        migration: "m0018_catalog_titles",
+        // The folded titles that one transaction gave to a run of items, one a line. It only tells
+        // a search where to look, so a title that has since changed does no harm.
+        table: "catalog_titles",
+        columns: "
+            id       {serial},
+            first_id BIGINT     NOT NULL,
+            last_id  BIGINT     NOT NULL,
+            titles   MEDIUMBLOB NOT NULL",
+        indexes: &[],
+    },
 ];

@@ -48,9 +48,11 @@ pub const TABLES: &[CreateTable] = &[
     CreateTable {
         migration: "m0004_outbox_payloads",
         // A batch's events, apart from it so that a lease does not copy them to the binary log.
+        // `events` is compressed, and `marks` has a hash of each id in it, to search by.
         table: "outbox_payloads",
         columns: "
             id     BINARY(16) NOT NULL PRIMARY KEY,
+            marks  BLOB       NOT NULL,
             events LONGBLOB   NOT NULL",
         indexes: &[],
     },

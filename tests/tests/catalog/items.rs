@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 
 use greenroom_domain::{
     Error,
-    catalog::{Correction, Item, ItemType, NewItem},
+    catalog::{
+        Correction, Item, ItemType, NewItem,
+        sync::{Chunk, OnExisting},
+    },
     time,
 };
 use serde_json::{Value, json};
@@ -31,6 +34,13 @@ fn day(item: &Item) -> Option<String> {
 
 #[tokio::test]
 async fn every_mix_of_filters_pages_through_exactly_its_items_latest_first() {
+    // In one chunk a title is found by id, and in ninety it is so common that it is found in order.
+    for chunk_size in [90, 1] {
+        page_through_every_mix(chunk_size).await;
+    }
+}
+
+async fn page_through_every_mix(chunk_size: usize) {
     let rig = Rig::new().await;
     let items = (0..90_i64).map(|n| {
         let (key, mut details) =
@@ -39,7 +49,10 @@ async fn every_mix_of_filters_pages_through_exactly_its_items_latest_first() {
         details.date = (n % 7 > 0).then(|| time::from_micros((n % 5 - 1) * 86_400_000_000));
         (key, details)
     });
-    rig.store(rig.running().await, chunk(items)).await;
+    let run = rig.running().await;
+    for items in Vec::from_iter(items).chunks(chunk_size) {
+        rig.store(run, chunk(items.to_vec())).await;
+    }
     rig.catalog.add(&admin(), manual("4", "Title", &["tag 1"])).await.unwrap();
 
     let all = rig.items().await;
@@ -82,6 +95,24 @@ async fn title_search_takes_korean_and_wildcards_as_plain_text() {
     ] {
         let found = rig.paged(json!({"q": q}), 9).await;
         assert_eq!(Vec::from_iter(found.iter().map(|item| &item.title)), [expected]);
+    }
+}
+
+#[tokio::test]
+async fn title_search_finds_an_item_once_and_only_by_the_title_that_it_has_now() {
+    let rig = Rig::new().await;
+    let run = rig.running().await;
+    let found = async |q: &str| {
+        Vec::from_iter(rig.paged(json!({"q": q}), 9).await.into_iter().map(|item| item.external_id))
+    };
+    for first in ["Dawn", "Dusk", "Dawn"] {
+        let items = [title(ItemType::Movie, "1", first), title(ItemType::Movie, "2", "Noon")];
+        rig.store(run, Chunk { on_existing: OnExisting::Refresh, ..chunk(items) }).await;
+        assert_eq!(found(first).await, ["1"]);
+    }
+    rig.catalog.delete(&admin(), id_of(&rig.item("2").await)).await.unwrap();
+    for gone in ["dusk", "noon", "dawn\nnoon"] {
+        assert_eq!(found(gone).await, [""; 0], "{gone}");
     }
 }
 

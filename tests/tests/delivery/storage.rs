@@ -168,14 +168,14 @@ async fn keys_compare_byte_for_byte() {
 }
 
 #[tokio::test]
-async fn a_damaged_payload_is_parked_with_its_text_and_jams_nothing() {
+async fn a_damaged_payload_is_parked_with_its_bytes_and_jams_nothing() {
     let (database, store) = holding(vec![batch(2)]).await;
     database.execute("UPDATE outbox_payloads SET events = x'72756262697368ff'").await;
     store.store(Outcome::waiting(TO, vec![batch(3)])).await.unwrap();
     assert_eq!(lease(&store, 1, HOUR).await[0].batch.events, events(3));
 
     let parked = DeadLetters::list(&store, &Default::default(), &PageRequest::first(9)).await;
-    assert_says(&parked.unwrap().items[0].event.properties, "rubbish");
+    assert_says(&parked.unwrap().items[0].event.properties, "cnViYmlzaP8=");
     assert_eq!(totals(&store).await, [3, 0, 1]);
 }
 
@@ -251,6 +251,20 @@ async fn a_large_count_of_unrouted_events_follows_both_inserts_and_routing() {
     assert_eq!((unrouted().await, unrouted().await), (12_007, 12_007));
     store.route(100).await.unwrap();
     assert_eq!(unrouted().await, 11_907);
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn routing_neither_waits_for_nor_deletes_the_rows_that_another_holds() {
+    let database = TestDatabase::mysql().await;
+    insert_rows(&database, "outbox_events (type, user_id)", "'a', n", 500).await;
+    let rival = database.sql.begin().await.unwrap();
+    for id in [1, 200, 210, 500] {
+        let hold = format!("SELECT * FROM outbox_events WHERE id = {id} FOR UPDATE");
+        rival.execute_unprepared(&hold).await.unwrap();
+    }
+    assert_eq!(database.store().route(1_000).await.unwrap().rows, 496);
+    assert_eq!(database.count("outbox_events").await, 4);
 }
 
 #[tokio::test]

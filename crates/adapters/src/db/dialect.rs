@@ -52,10 +52,22 @@ impl Dialect {
         format!("{table}{}", self.pick(" FORCE INDEX (PRIMARY)", ""))
     }
 
+    /// As [`Self::by_key`], where SQLite too would be tempted by another index.
+    pub fn by_id_alone(self, table: &str) -> String {
+        self.pick(self.by_key(table), format!("{table} NOT INDEXED"))
+    }
+
     /// DELETE takes no FORCE INDEX, and MySQL 8.4 ignores one in its form for several tables.
     pub fn delete_by_key(self, table: &str) -> String {
         let hint = self.pick(format!("/*+ INDEX({table} PRIMARY) */"), String::new());
         format!("DELETE {hint} FROM {table}")
+    }
+
+    /// Deletes `count` consecutive ids. Without the limit, MySQL would also wait for the row after them.
+    pub fn delete_range(self, table: &str, first: i64, count: usize) -> String {
+        let (delete, last) = (self.delete_by_key(table), first + count as i64 - 1);
+        let limit = self.pick(format!("ORDER BY id LIMIT {count}"), String::new());
+        format!("{delete} WHERE id BETWEEN {first} AND {last} {limit}")
     }
 
     /// Pins MySQL to an index, which also spares it sampling the index for each value of a list.

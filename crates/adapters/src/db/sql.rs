@@ -123,6 +123,21 @@ pub trait Sql: ConnectionTrait {
     async fn delete_ids(&self, table: &str, ids: &[impl Id]) -> DbResult<u64> {
         self.run_on_ids(&format!("{} WHERE id IN", self.dialect().delete_by_key(table)), ids).await
     }
+
+    /// As [`Self::delete_ids`], but a run of consecutive ids goes as a range, which is quicker.
+    async fn delete_serials(&self, table: &str, mut ids: Vec<i64>) -> DbResult<()> {
+        ids.sort_unstable();
+        let mut scattered = Vec::new();
+        for run in ids.chunk_by(|id, next| id + 1 == *next) {
+            if run.len() < SHORTEST_RANGE {
+                scattered.extend_from_slice(run);
+                continue;
+            }
+            let sql = self.dialect().delete_range(table, run[0], run.len());
+            answered(self.execute_unprepared(&sql)).await?;
+        }
+        self.delete_ids(table, &scattered).await.map(drop)
+    }
 }
 
 impl<Connection: ConnectionTrait> Sql for Connection {}
@@ -135,6 +150,8 @@ pub async fn answered<T>(call: impl Future<Output = Result<T, DbErr>>) -> DbResu
 
 const MAX_ROWS: usize = 512;
 const MAX_IDS: usize = 2_000;
+/// A shorter one saves less than its own round trip costs.
+const SHORTEST_RANGE: usize = 100;
 const MAX_STATEMENT_BYTES: usize = 2 << 20;
 
 pub fn placeholders(count: usize) -> String {

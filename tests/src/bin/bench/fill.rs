@@ -11,10 +11,11 @@ pub const EVENT: &str = "episode.updated";
 pub const TITLE: &str = "Night Shift Radio";
 pub const DESCRIPTION: &str = "Stories from those who work while the city sleeps, told at dawn.";
 
-/// 300 bytes, once each `@` and `#` is 32 digits.
+/// 300 bytes, once each `@`, `#` and `$` is 32 random digits. Events that were more alike would
+/// compress better than real ones.
 const PROPERTIES: &str = concat!(
     r##"{"content_type":"episode","content_id":"@","change_type":"updated","version":12,"##,
-    r##""title":"The lighthouse keeper and the long winter of the northern coast","##,
+    r##""title":"The lighthouse keeper, part no $","##,
     r##""program_id":"#","actor_id":"creator-1042","duration_ms":1800000,"language":"en-GB"}"##
 );
 const USERS: usize = 5_000;
@@ -23,12 +24,14 @@ const NOW_US: &str = "UNIX_TIMESTAMP() * 1000000";
 
 pub fn users_and_properties(events: usize) -> Vec<(String, String)> {
     let id = || Uuid::new_v4().simple().to_string();
-    let event = |n| (format!("user-{n}"), PROPERTIES.replace('@', &id()).replace('#', &id()));
+    let properties = || PROPERTIES.replace('@', &id()).replace('#', &id()).replace('$', &id());
+    let event = |n| (format!("user-{n}"), properties());
     (0..events).map(event).collect()
 }
 
 fn properties_sql() -> String {
-    format!("REPLACE(REPLACE('{PROPERTIES}', '@', MD5(n)), '#', MD5(-n % {USERS}))")
+    let with_ids = format!("REPLACE(REPLACE('{PROPERTIES}', '@', MD5(n)), '#', MD5(-n % {USERS}))");
+    format!("REPLACE({with_ids}, '$', MD5(n + 0.5))")
 }
 
 /// The id of the `n`th piece of content or sync run.

@@ -80,9 +80,10 @@ pub async fn check(
     leases
 }
 
-/// Every word of a stored batch that looks like an id, whatever the batch's format.
-fn ids_in(events: &[u8]) -> impl Iterator<Item = u64> {
+/// Every word of a stored batch that looks like an id.
+fn ids_in(payload: &[u8]) -> Vec<u64> {
+    let events = zstd::decode_all(payload).unwrap();
     let words = events.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'-');
     let ids = words.filter(|word| word.iter().filter(|byte| **byte == b'-').count() >= 2);
-    ids.map(|id| digest(str::from_utf8(id).unwrap()))
+    ids.map(|id| digest(str::from_utf8(id).unwrap())).collect()
 }

@@ -1,4 +1,4 @@
-//! An entry, as rows of three tables. Each function is a fixed number of statements.
+//! An entry, as rows of four tables. Each function is a fixed number of statements.
 
 use futures::future::BoxFuture;
 use greenroom_domain::{
@@ -7,7 +7,7 @@ use greenroom_domain::{
 };
 use sea_orm::{FromQueryResult, Value};
 
-use super::{from_json, json_list, parse};
+use super::{from_json, json_list, parse, titles};
 use crate::db::{
     DbError, DbResult, Sql,
     dialect::Lock,
@@ -83,7 +83,8 @@ pub async fn read(db: &impl Sql, ids: &[ItemId], lock: Option<Lock>) -> DbResult
 }
 
 pub async fn insert(txn: &Txn, entries: &[Entry]) -> DbResult<()> {
-    write(txn, entries, "", "").await.map_err(DbError::raced)
+    write(txn, entries, "", "").await.map_err(DbError::raced)?;
+    titles::append(txn, &Vec::from_iter(entries)).await
 }
 
 /// Overwrites `old`, whose rows the transaction has locked.
@@ -91,7 +92,9 @@ pub async fn replace(txn: &Txn, old: &[Entry], new: &[Entry]) -> DbResult<()> {
     delete_tags(txn, old).await?;
     let details = ["title", "description", "stopgap", "thumbnail_url", "tags", "corrected"];
     let overwrite = |columns| txn.dialect().or_update("id", columns);
-    write(txn, new, &overwrite(&["rank_us", "folded_title"]), &overwrite(&details)).await
+    write(txn, new, &overwrite(&["rank_us", "folded_title"]), &overwrite(&details)).await?;
+    let retitled = old.iter().zip(new).filter(|(old, new)| old.details.title != new.details.title);
+    titles::append(txn, &Vec::from_iter(retitled.map(|(_, new)| new))).await
 }
 
 pub async fn delete_tags(txn: &Txn, entries: &[Entry]) -> DbResult<()> {

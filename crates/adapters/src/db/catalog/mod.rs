@@ -6,6 +6,7 @@ mod items;
 mod listing;
 mod runs;
 mod sync;
+mod titles;
 
 use serde::{Serialize, de::DeserializeOwned};
 

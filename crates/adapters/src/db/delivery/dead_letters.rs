@@ -199,8 +199,7 @@ async fn discard(txn: &Txn, ids: &[i64], dry_run: bool) -> DbResult<u64> {
 }
 
 async fn remove(txn: &Txn, letters: &[&DeadLetter], in_their_place: &[Outcome]) -> DbResult<()> {
-    txn.delete_ids("dead_letters", &letters.iter().map(|letter| letter.id).collect::<Vec<_>>())
-        .await?;
+    txn.delete_serials("dead_letters", letters.iter().map(|letter| letter.id).collect()).await?;
     let removed = letters.iter().map(|letter| Tally {
         destination: letter.destination.clone(),
         at: time::now(),

@@ -119,7 +119,7 @@ impl Database {
         self.pool.rows(sql, vec![]).await?.into_iter().map(record).collect()
     }
 
-    /// The database finds the payloads that hold the text at all, and they are read one at a time.
+    /// The database finds the payloads that may hold such an event, and they are read one at a time.
     async fn find_in_batches(
         &self,
         filter: &EventFilter,
@@ -134,12 +134,13 @@ impl Database {
             due_us: i64,
         }
 
+        let mark = |text: &str| payload::mark(text).to_vec();
         let conditions = Conditions::default()
             .and("destination = ?", filter.destination.as_deref())
-            .and("INSTR(payload.events, ?) > 0", filter.event_id.as_deref().map(payload::needle))
-            .and("INSTR(payload.events, ?) > 0", filter.user_id.as_deref().map(payload::needle));
+            .and("INSTR(marks, ?) > 0", filter.event_id.as_deref().map(mark))
+            .and("INSTR(marks, ?) > 0", filter.user_id.as_deref().map(mark));
         let sql = format!(
-            "SELECT id, destination, attempts, due_us FROM outbox_batches JOIN outbox_payloads AS payload USING (id)
+            "SELECT id, destination, attempts, due_us FROM outbox_batches JOIN outbox_payloads USING (id)
              WHERE {} LIMIT {}",
             conditions.sql(),
             limit * 4

@@ -69,7 +69,7 @@ async fn route(txn: &Txn, max_rows: usize) -> DbResult<Routed> {
     let routed = claim.route(&subscriptions(txn).await?, seen);
     remember(txn, &routed.seen).await?;
     outcomes::write(txn, &routed.outcomes, Vec::new()).await?;
-    txn.delete_ids("outbox_events", &ids).await?;
+    txn.delete_serials("outbox_events", ids).await?;
     Ok(routed)
 }
 

@@ -30,7 +30,7 @@ pub async fn write<'a>(
         for batch in &outcome.waiting {
             let id = Uuid::now_v7();
             batches.push(batch_row(id, destination, batch, now_us));
-            payloads.push(row![id, payload::encode(&batch.events)]);
+            payloads.push(row![id, payload::marks(&batch.events), payload::encode(&batch.events)]);
         }
         letters.extend(outcome.dead_letters.iter().map(|letter| letter_row(destination, letter)));
         records.extend(outcome.records.iter().map(record_row));
@@ -48,7 +48,7 @@ pub async fn write<'a>(
                 .count() as i64,
         });
     }
-    txn.insert("outbox_payloads (id, events)", payloads).await?;
+    txn.insert("outbox_payloads (id, marks, events)", payloads).await?;
     txn.insert(BATCHES, batches).await?;
     txn.insert(DEAD_LETTERS, letters).await?;
     txn.insert(DELIVERIES, records).await?;

@@ -5,6 +5,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::FutureExt;
 use greenroom_domain::{
     Result,
@@ -170,10 +171,11 @@ async fn park_unreadable(
         kind: String::new(),
         user_id: String::new(),
         occurred_at: time::now(),
-        properties: String::from_utf8_lossy(bytes).into(),
+        properties: BASE64_STANDARD.encode(bytes),
         trace: Trace::default(),
     };
-    let letter = NewDeadLetter::new(DeadState::Rejected, "the stored batch cannot be read", event);
+    let reason = "the stored batch cannot be read; the properties are its bytes, in Base64";
+    let letter = NewDeadLetter::new(DeadState::Rejected, reason, event);
     let outcome = Outcome { dead_letters: vec![letter], ..Outcome::at(destination) };
     settle(txn, &[Settlement { token, rows: vec![id], outcome }]).await.map(drop)
 }

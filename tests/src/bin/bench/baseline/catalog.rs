@@ -110,7 +110,13 @@ async fn insert(sql: &mut Bare, chunk: &[Item], now: i64) -> Result<()> {
         row.push_bind(tag).push("'tmdb'").push_bind(&item.kind);
         row.push_bind(item.rank).push_bind(item.id);
     });
-    for mut statement in [items, details, tags] {
+    let mut titles = into("catalog_titles (first_id, last_id, titles)");
+    titles.push_values([chunk], |mut row, chunk| {
+        let lines: Vec<_> = chunk.iter().map(|item| item.folded_title.as_str()).collect();
+        row.push_bind(chunk[0].id).push_bind(chunk[chunk.len() - 1].id);
+        row.push_bind(lines.join("\n").into_bytes());
+    });
+    for mut statement in [items, details, tags, titles] {
         statement.build().execute(&mut sql.0).await?;
     }
     Ok(())

@@ -103,8 +103,23 @@ impl<'a> Pair<'a> {
 
 pub async fn search(bench: &Bench) -> Result<()> {
     let pair = Pair::with_catalogs(bench).await?;
+    // Of the stand-in's titles, one in 576 is a Quiet Lighthouse, and each has its own number.
+    let last_sequel = |stock: &Stock| match (stock.rows - 1) / 576 {
+        0 => String::new(),
+        earlier => format!("+{}", earlier + 1),
+    };
+    let [on_large, on_small] = pair.stocks.map(|stock| {
+        let path = format!("/v1/catalog?q=quiet+lighthouse{}", last_sequel(stock));
+        Read::new("Title search, one match", path, Expect::Items)
+    });
+    pair.compare([&on_large, &on_small], Goal::None).await;
     for read in [
         Read::new("Title search, a common word", "/v1/catalog?q=harbour", Expect::Items),
+        Read::new(
+            "Title search, one title in 576",
+            "/v1/catalog?q=quiet+lighthouse",
+            Expect::Items,
+        ),
         Read::new("Title search, no match", "/v1/catalog?q=zeppelin", Expect::NoItems),
     ] {
         pair.compare([&read; 2], Goal::None).await;
