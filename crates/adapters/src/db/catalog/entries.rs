@@ -82,8 +82,14 @@ pub async fn read(db: &impl Sql, ids: &[ItemId], lock: Option<Lock>) -> DbResult
     rows.into_iter().map(EntryRow::into_entry).collect()
 }
 
-pub async fn insert(txn: &Txn, entries: &[Entry]) -> DbResult<()> {
-    write(txn, entries, "", "").await.map_err(DbError::raced)?;
+/// The first half of an insert: takes the ids and the keys.
+pub async fn claim(txn: &Txn, entries: &[Entry]) -> DbResult<()> {
+    write_items(txn, entries, "").await.map_err(DbError::raced)
+}
+
+/// The second half, which no other transaction can be in the way of.
+pub async fn complete(txn: &Txn, entries: &[Entry]) -> DbResult<()> {
+    write_details(txn, entries, "").await?;
     titles::append(txn, &Vec::from_iter(entries)).await
 }
 
@@ -92,7 +98,8 @@ pub async fn replace(txn: &Txn, old: &[Entry], new: &[Entry]) -> DbResult<()> {
     delete_tags(txn, old).await?;
     let details = ["title", "description", "stopgap", "thumbnail_url", "tags", "corrected"];
     let overwrite = |columns| txn.dialect().or_update("id", columns);
-    write(txn, new, &overwrite(&["rank_us", "folded_title"]), &overwrite(&details)).await?;
+    write_items(txn, new, &overwrite(&["rank_us", "folded_title"])).await?;
+    write_details(txn, new, &overwrite(&details)).await?;
     let retitled = old.iter().zip(new).filter(|(old, new)| old.details.title != new.details.title);
     titles::append(txn, &Vec::from_iter(retitled.map(|(_, new)| new))).await
 }
@@ -103,10 +110,13 @@ pub async fn delete_tags(txn: &Txn, entries: &[Entry]) -> DbResult<()> {
     run_on_rows(txn, entries.iter().flat_map(tag_rows), sql).await
 }
 
-async fn write(txn: &Txn, entries: &[Entry], items_tail: &str, details_tail: &str) -> DbResult<()> {
-    let sql = |rows: &str| format!("INSERT INTO {ITEMS} VALUES {rows} {items_tail}");
-    run_on_rows(txn, entries.iter().map(item_row), sql).await?;
-    let sql = |rows: &str| format!("INSERT INTO {DETAILS} VALUES {rows} {details_tail}");
+async fn write_items(txn: &Txn, entries: &[Entry], tail: &str) -> DbResult<()> {
+    let sql = |rows: &str| format!("INSERT INTO {ITEMS} VALUES {rows} {tail}");
+    run_on_rows(txn, entries.iter().map(item_row), sql).await
+}
+
+async fn write_details(txn: &Txn, entries: &[Entry], tail: &str) -> DbResult<()> {
+    let sql = |rows: &str| format!("INSERT INTO {DETAILS} VALUES {rows} {tail}");
     run_on_rows(txn, entries.iter().map(details_row), sql).await?;
     let sql = |rows: &str| format!("INSERT INTO catalog_tags {TAG_KEY} VALUES {rows}");
     run_on_rows(txn, entries.iter().flat_map(tag_rows), sql).await

@@ -47,7 +47,8 @@ async fn add(txn: &Txn, key: &ItemKey, details: &Details) -> DbResult<Option<Ent
         corrected: BTreeSet::new(),
         last_synced_at: None,
     };
-    entries::insert(txn, slice::from_ref(&entry)).await?;
+    entries::claim(txn, slice::from_ref(&entry)).await?;
+    entries::complete(txn, slice::from_ref(&entry)).await?;
     Ok(Some(entry))
 }
 

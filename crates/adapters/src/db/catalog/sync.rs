@@ -82,7 +82,11 @@ fn keys(chunk: &Chunk) -> Vec<&ItemKey> {
 }
 
 async fn store(txn: &Txn, run: RunId, chunk: &Chunk, turn: &Turn) -> DbResult<Counts> {
-    let counts = chunk.counts(write_items(txn, chunk).await?);
+    let claiming = turn.to_claim().await;
+    let (existing, new) = claim_items(txn, chunk).await?;
+    drop(claiming);
+    entries::complete(txn, &new).await?;
+
     if !turn.to_commit().await {
         return Err(NOT_RUNNING.into());
     }
@@ -93,12 +97,13 @@ async fn store(txn: &Txn, run: RunId, chunk: &Chunk, turn: &Turn) -> DbResult<Co
             format!("INSERT INTO sync_sources (source, last_success_us) VALUES (?, ?) {overwrite}");
         txn.run(sql, values![chunk.source.as_str(), time::now().timestamp_micros()]).await?;
     }
+    let counts = chunk.counts(existing);
     count_if_running(txn, run, counts).await?;
     Ok(counts)
 }
 
-/// Returns how many were known.
-async fn write_items(txn: &Txn, chunk: &Chunk) -> DbResult<usize> {
+/// Does all that can wait for a row. Returns how many items were known, and the others.
+async fn claim_items(txn: &Txn, chunk: &Chunk) -> DbResult<(usize, Vec<Entry>)> {
     let (now, keys) = (time::now(), keys(chunk));
     let existing = identity::touch(txn, &keys, now).await?;
     // Most chunks are all new or all known, and then the touch has told all that is needed.
@@ -121,11 +126,11 @@ async fn write_items(txn: &Txn, chunk: &Chunk) -> DbResult<usize> {
             last_synced_at: Some(now),
         });
     }
-    entries::insert(txn, &new).await?;
+    entries::claim(txn, &new).await?;
     if chunk.on_existing == OnExisting::Refresh {
         refresh(txn, &known).await?;
     }
-    Ok(existing)
+    Ok((existing, new))
 }
 
 /// The touch has locked these items, so no correction can come between the read and the write.

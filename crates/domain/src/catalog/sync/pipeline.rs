@@ -40,10 +40,10 @@ pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>> + Send>
     }
     drop(sender);
 
-    let turns = Turns::new();
+    let turns = Turns::default();
     let stored = stream::poll_fn(|context| chunks.poll_recv(context))
         .enumerate()
-        .then(|(number, chunk)| turns.to_write(number).map(|turn| (chunk, turn)))
+        .then(|(number, chunk)| turns.to_begin(number).map(|turn| (chunk, turn)))
         .map(|(chunk, turn)| {
             let source = chunk.source.as_str();
             let reasons = Vec::from_iter(chunk.failures.iter().map(|record| record.reason.clone()));

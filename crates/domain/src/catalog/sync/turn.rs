@@ -1,49 +1,57 @@
-//! One chunk writes its items while the one before it commits, and still they commit in order.
+//! A run's chunks overlap, each in its own transaction, and still they commit in order.
+//!
+//! A chunk begins, claims its items, writes the rest, and commits. It begins only when the one
+//! before it is claiming, and claims only after it. So no chunk waits for a connection or a row
+//! that a later one holds, which would be a deadlock that the database cannot see.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard, watch};
 
 /// A chunk's place among those of its run.
 #[derive(Debug)]
 pub struct Turn {
-    number: u64,
-    stored: watch::Receiver<u64>,
-    writing: Mutex<Option<OwnedSemaphorePermit>>,
+    number: usize,
+    beginning: Mutex<Option<OwnedMutexGuard<()>>>,
+    claiming: Arc<Mutex<()>>,
+    stored: watch::Receiver<usize>,
 }
 
 impl Turn {
     /// For a chunk that follows none.
     pub fn first() -> Self {
-        Self { number: 0, stored: watch::channel(0).1, writing: Mutex::default() }
+        let stored = watch::channel(0).1;
+        Self { number: 0, beginning: Mutex::default(), claiming: Arc::default(), stored }
     }
 
-    /// To be called once the chunk's items are written, which lets the next chunk start on its own.
-    /// So no chunk waits for a row that a later one holds. False if an earlier one was not stored.
+    /// To be held while the chunk locks the items that are known, and inserts the keys of the others.
+    pub async fn to_claim(&self) -> MutexGuard<'_, ()> {
+        let claiming = self.claiming.lock().await;
+        self.beginning.lock().await.take();
+        claiming
+    }
+
+    /// False if an earlier chunk was not stored.
     pub async fn to_commit(&self) -> bool {
-        self.writing.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.stored.clone().wait_for(|stored| *stored == self.number).await.is_ok()
     }
 }
 
-/// Gives one run's chunks their turns. Dropping it turns away those that still wait.
+/// Gives one run's chunks their turns. Dropping it turns away those that wait to commit.
+#[derive(Default)]
 pub(super) struct Turns {
-    stored: watch::Sender<u64>,
-    writer: Arc<Semaphore>,
+    beginning: Arc<Mutex<()>>,
+    claiming: Arc<Mutex<()>>,
+    stored: watch::Sender<usize>,
 }
 
 impl Turns {
-    /// One chunk that commits, and one that writes.
-    pub const AT_ONCE: usize = 2;
+    /// One chunk that claims, one that writes and one that commits.
+    pub const AT_ONCE: usize = 3;
 
-    pub fn new() -> Self {
-        Self { stored: watch::Sender::new(0), writer: Arc::new(Semaphore::new(1)) }
-    }
-
-    /// Waits until the chunk before has written its items.
-    pub async fn to_write(&self, number: usize) -> Turn {
-        let writing = Mutex::new(self.writer.clone().acquire_owned().await.ok());
-        Turn { number: number as u64, stored: self.stored.subscribe(), writing }
+    pub async fn to_begin(&self, number: usize) -> Turn {
+        let beginning = Mutex::new(Some(self.beginning.clone().lock_owned().await));
+        Turn { number, beginning, claiming: self.claiming.clone(), stored: self.stored.subscribe() }
     }
 
     pub fn note_stored(&self) {

@@ -122,14 +122,18 @@ async fn a_wait_that_one_request_is_asked_for_holds_the_others() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_chunk_writes_while_the_one_before_commits_and_never_commits_without_it() {
+async fn chunks_overlap_and_commit_in_order_and_none_after_one_that_failed() {
     const STEP: Duration = Duration::from_millis(10);
     let (start, commits) = (Instant::now(), Arc::new(Mutex::new(Vec::new())));
     let store = |chunk: Chunk, turn: Turn| {
         let commits = commits.clone();
         // As a transaction does, this goes on when its caller has gone.
         let transaction = tokio::spawn(async move {
+            let claiming = turn.to_claim().await;
             sleep(STEP).await;
+            drop(claiming);
+            // The first is the slowest to write.
+            sleep(STEP * if start.elapsed() == STEP { 2 } else { 0 }).await;
             if !turn.to_commit().await {
                 return Ok(None);
             }
@@ -145,6 +149,6 @@ async fn a_chunk_writes_while_the_one_before_commits_and_never_commits_without_i
     let ending = pipeline::pump(sources, &config, &stop, &Default::default(), store).await;
     assert_eq!(ending.unwrap().status, RunStatus::Failed);
     sleep(HOUR).await;
-    let tried = [("0", 3), ("100", 5), ("200", 7)].map(|(id, steps)| (id.into(), STEP * steps));
+    let tried = [("0", 5), ("100", 7), ("200", 9)].map(|(id, steps)| (id.into(), STEP * steps));
     assert_eq!(*commits.lock().unwrap(), tried);
 }
