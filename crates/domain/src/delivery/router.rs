@@ -16,10 +16,14 @@ pub struct Router {
     outbox: Arc<dyn Outbox>,
     lines: Lines,
     max_rows: AtomicUsize,
+    empty_polls: AtomicUsize,
 }
 
-/// Bounds both the wait of a new event and the queries of an idle worker.
-const IDLE_POLL: Duration = Duration::from_millis(70);
+/// Bounds both the wait of a new event and the cost of an idle worker.
+const IDLE_POLL: Duration = Duration::from_millis(140);
+/// For the first second after an event, when another is likely.
+const ALERT_POLL: Duration = Duration::from_millis(50);
+const ALERT_POLLS: usize = 20;
 /// Under steady traffic, a moment's wait gathers fuller batches.
 const BUSY_POLL: Duration = Duration::from_millis(25);
 /// A claim this large suggests that more is waiting.
@@ -27,7 +31,7 @@ const BACKLOG_ROWS: usize = 100;
 
 impl Router {
     pub fn new(outbox: Arc<dyn Outbox>, lines: Lines) -> Self {
-        Self { outbox, lines, max_rows: Claim::MAX_ROWS.into() }
+        Self { outbox, lines, max_rows: Claim::MAX_ROWS.into(), empty_polls: 0.into() }
     }
 
     pub async fn run(self, stop: &CancellationToken) {
@@ -48,10 +52,49 @@ impl Router {
             outcome.announce();
             outcome.destination.iter().for_each(|name| self.lines.stir(name));
         }
+        if routed.rows > 0 {
+            self.empty_polls.store(0, Relaxed);
+        }
         Ok(match routed.rows {
+            0 if self.empty_polls.fetch_add(1, Relaxed) < ALERT_POLLS => ALERT_POLL,
             0 => IDLE_POLL,
             rows if rows < BACKLOG_ROWS => BUSY_POLL,
             _ => Duration::ZERO,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::delivery::{
+        Routed,
+        ports::{MockOutbox, MockRegistry},
+    };
+
+    #[tokio::test(start_paused = true)]
+    async fn polling_slows_after_a_quiet_second_and_quickens_with_the_next_event() {
+        let (mut outbox, mut registry) = (MockOutbox::new(), MockRegistry::new());
+        registry.expect_standings().returning(|| Ok(Vec::new()));
+        let (stop, polls) = (CancellationToken::new(), Arc::new(Mutex::new(Vec::new())));
+        let (stopper, noted) = (stop.clone(), polls.clone());
+        outbox.expect_route().returning(move |_| {
+            let mut polls = noted.lock().unwrap();
+            polls.push(Instant::now());
+            if polls.len() == 25 {
+                stopper.cancel();
+            }
+            Ok(Routed { rows: usize::from(polls.len() == 23), ..Routed::default() })
+        });
+        let lines = Lines::open(Vec::new(), Arc::new(registry)).await.unwrap();
+        Router::new(Arc::new(outbox), lines).run(&stop).await;
+
+        let polls = polls.lock().unwrap();
+        let waits = Vec::from_iter(polls.windows(2).map(|pair| (pair[1] - pair[0]).as_millis()));
+        assert_eq!(waits, [&[50; 20][..], &[140, 140, 25, 50]].concat());
     }
 }

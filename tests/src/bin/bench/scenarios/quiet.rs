@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ops::Range,
     time::{Duration, Instant},
 };
 
@@ -18,11 +19,19 @@ use crate::{
     usage,
 };
 
-const CREATES: usize = 100;
-const LONGEST_GAP_MS: u64 = 80;
-const IDLE_FOR: Duration = Duration::from_secs(5);
+const IDLE_FOR: Duration = Duration::from_secs(10);
 
 pub async fn latency(bench: &Bench) -> Result<()> {
+    for (when, creates, gap_ms) in
+        [("under light load", 100, 0..80), ("after a quiet spell", 15, 1_200..1_400)]
+    {
+        let p99 = p99_to_arrival(bench, creates, gap_ms).await?;
+        bench.table.under(&format!("p99 from commit to arrival, {when}"), "ms", p99, 200.0);
+    }
+    Ok(())
+}
+
+async fn p99_to_arrival(bench: &Bench, creates: usize, gap_ms: Range<u64>) -> Result<f64> {
     // Uneven gaps, so that creates do not keep step with the worker's polling.
     let mut gaps = fastrand::Rng::with_seed(1);
     let round = async || {
@@ -34,13 +43,13 @@ pub async fn latency(bench: &Bench) -> Result<()> {
             tokio::join!(rig.deployment.api(&settings), rig.deployment.worker(&settings));
         let mut creator = Repeater::creators(&api, 1).await?.remove(0);
         let mut asked = HashMap::new();
-        for _ in 0..CREATES {
-            sleep(Duration::from_millis(gaps.u64(..=LONGEST_GAP_MS))).await;
+        for _ in 0..creates {
+            sleep(Duration::from_millis(gaps.u64(gap_ms.clone()))).await;
             let at = Instant::now();
             creator.call().await?;
             asked.insert(creator.json()?["id"].take(), at);
         }
-        rig.settled(VENDORS, CREATES).await?;
+        rig.settled(VENDORS, creates).await?;
         let waits = [rig.braze.events(), rig.mixpanel.events()]
             .into_iter()
             .flatten()
@@ -48,8 +57,7 @@ pub async fn latency(bench: &Bench) -> Result<()> {
         Ok([waits.collect::<Option<Samples>>().context("an event of no create arrived")?.p99()])
     };
     let [p99] = bench.medians(round).await?;
-    bench.table.under("p99 from commit to arrival, under light load", "ms", p99, 200.0);
-    Ok(())
+    Ok(p99)
 }
 
 pub async fn idle(bench: &Bench) -> Result<()> {
@@ -61,7 +69,7 @@ pub async fn idle(bench: &Bench) -> Result<()> {
                          WHERE variable_name = 'Questions'";
         anyhow::Ok((usage::cpu_seconds(worker.id())?, rig.database().number(questions).await))
     };
-    sleep(Duration::from_secs(1)).await;
+    sleep(Duration::from_secs(2)).await;
     let round = async || {
         let (cpu_before, queries_before) = totals().await?;
         sleep(IDLE_FOR).await;
