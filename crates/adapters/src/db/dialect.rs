@@ -4,7 +4,7 @@ use sea_orm::ConnectionTrait;
 
 use super::{
     DbResult, Sql,
-    sql::{answered, values},
+    sql::{values, within_a_minute},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,7 +120,7 @@ impl Dialect {
                     update(format!("LAST_INSERT_ID({wait})")),
                     values![length_us, destination],
                 );
-                Ok(answered(connection.execute_raw(statement))
+                Ok(within_a_minute(connection.execute_raw(statement))
                     .await?
                     .last_insert_id()
                     .cast_signed())

@@ -4,7 +4,7 @@ use sea_orm::{ConnectionTrait, DatabaseConnection};
 use sea_orm_migration::MigratorTrait;
 use sqlx::{Connection, MySqlConnection};
 
-use super::{Database, DatabaseConfig, DbResult, Dialect, Sql, sql::answered};
+use super::{Database, DatabaseConfig, DbResult, Dialect, Sql, sql::within_a_minute};
 
 impl Database {
     /// Brings the schema up to date, and returns how many migrations that took. Two at once take turns.
@@ -54,7 +54,7 @@ impl Database {
     /// Not the driver's ping. If its caller gives up, that leaves its reply unread, and each later
     /// statement on the connection gets the reply to the one before.
     pub async fn ping(&self) -> Result<()> {
-        Ok(answered(self.pool.execute_unprepared("SELECT 1")).await.map(drop)?)
+        Ok(within_a_minute(self.pool.execute_unprepared("SELECT 1")).await.map(drop)?)
     }
 
     /// Says goodbye to the server, unless it is away and would make that slow.

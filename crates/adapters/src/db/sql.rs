@@ -42,7 +42,7 @@ pub trait Sql: ConnectionTrait {
 
     /// Returns how many rows the statement matched.
     async fn run(&self, sql: impl Into<String>, values: Vec<Value>) -> DbResult<u64> {
-        Ok(answered(self.execute_raw(self.statement(sql, values))).await?.rows_affected())
+        Ok(within_a_minute(self.execute_raw(self.statement(sql, values))).await?.rows_affected())
     }
 
     async fn raw_rows(
@@ -50,7 +50,7 @@ pub trait Sql: ConnectionTrait {
         sql: impl Into<String>,
         values: Vec<Value>,
     ) -> DbResult<Vec<QueryResult>> {
-        answered(self.query_all_raw(self.statement(sql, values))).await
+        within_a_minute(self.query_all_raw(self.statement(sql, values))).await
     }
 
     async fn rows<Row: FromQueryResult>(
@@ -115,7 +115,7 @@ pub trait Sql: ConnectionTrait {
         let mut matched = 0;
         for ids in ids.chunks(MAX_IDS) {
             let sql = format!("{statement} {}", literals(ids));
-            matched += answered(self.execute_unprepared(&sql)).await?.rows_affected();
+            matched += within_a_minute(self.execute_unprepared(&sql)).await?.rows_affected();
         }
         Ok(matched)
     }
@@ -134,7 +134,7 @@ pub trait Sql: ConnectionTrait {
                 continue;
             }
             let sql = self.dialect().delete_range(table, run[0], run.len());
-            answered(self.execute_unprepared(&sql)).await?;
+            within_a_minute(self.execute_unprepared(&sql)).await?;
         }
         self.delete_ids(table, &scattered).await.map(drop)
     }
@@ -143,7 +143,7 @@ pub trait Sql: ConnectionTrait {
 impl<Connection: ConnectionTrait> Sql for Connection {}
 
 /// The driver sets no TCP keepalive, so a server that vanished would be waited for without end.
-pub async fn answered<T>(call: impl Future<Output = Result<T, DbErr>>) -> DbResult<T> {
+pub async fn within_a_minute<T>(call: impl Future<Output = Result<T, DbErr>>) -> DbResult<T> {
     let silent = |_| Error::Unavailable("a statement got no answer in 60 s".into());
     Ok(tokio::time::timeout(Duration::from_secs(60), call).await.map_err(silent)??)
 }
