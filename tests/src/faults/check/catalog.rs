@@ -9,7 +9,7 @@ use super::{CATALOG, ONE_SYNC, rows};
 use crate::faults::Report;
 
 /// What must not exist, and the query that names each case of it.
-const FLAWS: [(&str, &str); 7] = [
+const FLAWS: [(&str, &str); 8] = [
     (
         "a duplicate",
         "SELECT CONCAT(source, ' ', type, ' ', external_id) FROM catalog_items
@@ -34,6 +34,11 @@ const FLAWS: [(&str, &str); 7] = [
     (
         "a tag without an item",
         "SELECT tag FROM catalog_tags WHERE id NOT IN (SELECT id FROM catalog_items)",
+    ),
+    (
+        "more items than a title search covers",
+        "SELECT CAST(COUNT(*) AS CHAR) FROM catalog_items
+         HAVING COUNT(*) > (SELECT COALESCE(SUM(last_id - first_id + 1), 0) FROM catalog_titles)",
     ),
     (
         "a completed run whose counts do not add up",

@@ -1,8 +1,8 @@
 //! A page of the catalog.
 //!
 //! Both indexes, of items and of tags, are in list order within each source and type. So a page is
-//! the best of a few short index ranges, whatever the filters and however far the cursor. A search for
-//! a rare title would read them to their ends, so it goes by id.
+//! the best of a few short index ranges, whatever the filters and however far the cursor. A search
+//! for a rare title would read them to their ends, so it goes by id.
 
 use std::ops::RangeInclusive;
 

@@ -1,4 +1,4 @@
-//! Narrows a title search. Reading titles a hundred to a row is thirty times quicker than one to a
+//! Narrows a title search. Reading titles a hundred to a row is many times quicker than one to a
 //! row, and costs a sync one row a chunk, where an index of words would cost it several an item.
 
 use std::ops::RangeInclusive;
