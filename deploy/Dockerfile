@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t greenroom .
-FROM rust:1.95-trixie AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

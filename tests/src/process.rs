@@ -171,5 +171,5 @@ impl Drop for Process {
 }
 
 fn read(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap()).into()
+    String::from_utf8_lossy_owned(fs::read(path).unwrap())
 }

@@ -1,6 +1,6 @@
 //! The parts of a request other than its token and body, each refused as a problem.
 
-use std::{convert::Infallible, fmt::Display, str::FromStr};
+use std::{fmt::Display, str::FromStr};
 
 use axum::{
     extract::{FromRequestParts, Path},
@@ -91,9 +91,9 @@ pub struct IfMatch(
 );
 
 impl<S: Send + Sync> FromRequestParts<S> for IfMatch {
-    type Rejection = Infallible;
+    type Rejection = !;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, !> {
         let headers = parts.headers.get_all(IF_MATCH).iter();
         let tags: Vec<_> = headers
             .flat_map(|header| header.to_str().unwrap_or_default().split(','))
@@ -114,9 +114,9 @@ impl<S: Send + Sync> FromRequestParts<S> for IfMatch {
 pub struct Traced(pub Trace);
 
 impl<S: Send + Sync> FromRequestParts<S> for Traced {
-    type Rejection = Infallible;
+    type Rejection = !;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, !> {
         Ok(Self(parts.extensions.remove().unwrap_or_default()))
     }
 }

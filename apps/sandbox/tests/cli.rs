@@ -24,10 +24,10 @@ async fn follow_the_curl_line(sandbox: &Process) {
     let line = lines.find(|line| line.contains("/v1/programs")).unwrap();
     let (url, options) = line.split_once(' ').unwrap();
     let mut request = Client::new(url, String::new()).http.post(url);
-    for option in options.split('\'').collect::<Vec<_>>().chunks_exact(2) {
-        request = match (option[0].trim(), option[1].split_once(": ")) {
+    for &[option, text] in options.split('\'').collect::<Vec<_>>().as_chunks().0 {
+        request = match (option.trim(), text.split_once(": ")) {
             ("-H", Some((name, value))) => request.header(name, value),
-            ("-d", _) => request.body(option[1].to_owned()),
+            ("-d", _) => request.body(text.to_owned()),
             unknown => panic!("{unknown:?} in {line}"),
         };
     }

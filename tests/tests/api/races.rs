@@ -1,5 +1,7 @@
 //! Changes that meet, each sent through an API process of its own.
 
+use std::assert_matches;
+
 use futures::future::join_all;
 use greenroom_tests::{Api, Deployment, Reply};
 use reqwest::Method;
@@ -99,6 +101,6 @@ async fn a_clip_and_an_episode_that_shrinks_past_it_never_both_succeed() {
         let shrink = two.creator.patch(&tree.episode, json!({ "duration_ms": 40_000 }));
         let (clip, episode) = tokio::join!(reach_further, shrink);
         let statuses = (clip.status, episode.status);
-        assert!(matches!(statuses, (200 | 201, 422) | (422, 200)), "{statuses:?}");
+        assert_matches!(statuses, (200 | 201, 422) | (422, 200));
     }
 }

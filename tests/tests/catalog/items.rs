@@ -1,6 +1,6 @@
 //! Reading and editing the catalog.
 
-use std::cmp::Reverse;
+use std::{assert_matches, cmp::Reverse};
 
 use greenroom_domain::{
     Error,
@@ -142,10 +142,7 @@ async fn a_manual_key_is_taken_once_and_is_free_again_after_a_delete() {
     let add = async || rig.catalog.add(&admin(), manual("x", "Title", &["a"])).await;
     let (added, refused): (Vec<_>, Vec<_>) =
         futures::future::join_all([add(), add(), add()]).await.into_iter().partition(Result::is_ok);
-    assert!(
-        matches!(refused[..], [Err(Error::Conflict(_)), Err(Error::Conflict(_))]),
-        "{refused:?}"
-    );
+    assert_matches!(refused[..], [Err(Error::Conflict(_)), Err(Error::Conflict(_))]);
     rig.catalog.delete(&admin(), id_of(added[0].as_ref().unwrap())).await.unwrap();
     assert_eq!(rig.paged(json!({"tag": "a"}), 1).await, []);
     add().await.unwrap();

@@ -1,6 +1,6 @@
 //! The record of runs: one at a time, on schedule, and not kept for ever.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use futures::future::join_all;
 use greenroom_domain::{
@@ -58,7 +58,7 @@ async fn an_ended_run_keeps_its_ending() {
     let run = rig.runs.cancel(&admin(), id).await.unwrap();
     assert_eq!(run.error.as_deref(), Some("cancelled by ops"));
     assert_eq!(rig.db.claim_run(id, Uuid::new_v4()).await, Ok(false));
-    assert!(matches!(rig.runs.abandon(&admin(), id).await, Err(Error::Conflict(_))));
+    assert_matches!(rig.runs.abandon(&admin(), id).await, Err(Error::Conflict(_)));
     assert_eq!(rig.run(id).await, run);
 }
 

@@ -1,5 +1,7 @@
 //! What a chunk does to the catalog.
 
+use std::assert_matches;
+
 use greenroom_domain::{
     Error,
     catalog::{
@@ -88,8 +90,8 @@ async fn a_deleted_item_does_not_come_back() {
     assert_eq!(rig.store(run, chunk([title(Movie, "1", "new")])).await.existing, 1);
     assert_eq!(rig.store(run, refreshing(chunk([title(Movie, "1", "new")]))).await.existing, 1);
     assert_eq!(rig.items().await, []);
-    assert!(matches!(rig.catalog.get(id).await, Err(Error::NotFound(_))));
-    assert!(matches!(rig.catalog.delete(&admin(), id).await, Err(Error::NotFound(_))));
+    assert_matches!(rig.catalog.get(id).await, Err(Error::NotFound(_)));
+    assert_matches!(rig.catalog.delete(&admin(), id).await, Err(Error::NotFound(_)));
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ pub fn table<const WIDTH: usize>(
     rows: impl IntoIterator<Item = [String; WIDTH]>,
 ) -> String {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
+    table.load_style(presets::NOTHING).set_header(header);
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell, 100))));
     table.column_iter_mut().for_each(|column| {
         column.set_padding((0, 2));
@@ -41,5 +41,5 @@ pub fn time(at: Option<Timestamp>) -> String {
 
 /// The line under a table that has more pages.
 pub fn more(next_cursor: Option<&String>) -> String {
-    next_cursor.map(|cursor| format!("\nThere are more: add --cursor {cursor}")).unwrap_or_default()
+    next_cursor.map_or_default(|cursor| format!("\nThere are more: add --cursor {cursor}"))
 }

@@ -25,7 +25,7 @@ pub struct SigningKey(Hmac<Sha256>);
 impl SigningKey {
     /// The key is the bytes that the secret encodes, and not its text.
     pub fn parse(secret: &str) -> Result<Self, Invalid> {
-        let encoded = secret.strip_prefix("whsec_").unwrap_or(secret).trim_end_matches('=');
+        let encoded = secret.trim_prefix("whsec_").trim_end_matches('=');
         BASE64_STANDARD_NO_PAD
             .decode(encoded)
             .ok()

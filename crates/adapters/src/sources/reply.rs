@@ -13,7 +13,7 @@ pub type RawRow = Box<RawValue>;
 
 /// The body of a 2xx reply. One of another shape is an error in disguise, and never an empty list.
 pub fn envelope<T: DeserializeOwned>(http: &Http, body: &[u8]) -> Result<T, Failure> {
-    let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let json = body.trim_prefix("\u{feff}".as_bytes());
     serde_json::from_slice(json).map_err(|_| {
         http.failure(FailureKind::Garbled, StatusCode::OK, &[b"unexpected reply: ", body].concat())
     })

@@ -58,7 +58,7 @@ impl Patterns {
                 let reason = format!("must be types without quotes or brackets, unlike {pattern}");
                 return Err(Invalid::new("events", reason));
             }
-            if pattern.strip_suffix('*').unwrap_or(pattern).contains('*') {
+            if pattern.trim_suffix('*').contains('*') {
                 return Err(Invalid::new(
                     "events",
                     format!("may have * only at the end, unlike {pattern:?}"),

@@ -28,7 +28,7 @@ impl<'a> Object<'a> {
 }
 
 pub fn text(raw: &RawValue) -> Option<Cow<'_, str>> {
-    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    let inner = raw.get().strip_circumfix('"', '"')?;
     if inner.contains('\\') {
         serde_json::from_str(raw.get()).ok().map(Cow::Owned)
     } else {

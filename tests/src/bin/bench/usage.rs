@@ -10,7 +10,7 @@ const TICKS_A_SECOND: f64 = 100.0;
 /// Its highest resident size so far. A process that has exited has none.
 pub fn peak_megabytes(process: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let peak = status.lines().find_map(|line| line.strip_circumfix("VmHWM:", "kB"));
     Ok(peak.context("the process has ended")?.trim().parse::<f64>()? * 1024.0 / 1e6)
 }
 

@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use greenroom_adapters::destinations::{Braze, Renames};
 use greenroom_stand_ins::Braze as StandIn;
 use serde_json::{Value, json};
@@ -70,6 +72,6 @@ async fn the_wait_is_read_from_whichever_header_the_contract_has() {
     }
     let in_an_hour = (chrono::Utc::now().timestamp() + 3_600).to_string();
     let wait = tap.wait_after(&client, 429, &[("x-ratelimit-reset", &in_an_hour)]).await;
-    assert!(matches!(wait, Some(3_500..=3_600)), "{wait:?}");
+    assert_matches!(wait, Some(3_500..=3_600));
     assert_eq!(tap.wait_after(&client, 503, &all[2..]).await, None);
 }

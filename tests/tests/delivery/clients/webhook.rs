@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use greenroom_adapters::destinations::{Renames, SigningKey, Webhook};
 use greenroom_stand_ins::Webhook as StandIn;
 
@@ -87,5 +89,5 @@ async fn retry_after_is_honoured_on_any_failure_in_seconds_or_as_a_date() {
     let date = chrono::Utc::now() + Duration::from_secs(3_600);
     let date = date.format("%a, %d %b %Y %H:%M:%S GMT").to_string();
     let wait = tap.wait_after(&client, 503, &[("retry-after", &date)]).await;
-    assert!(matches!(wait, Some(3_500..=3_600)), "{wait:?}");
+    assert_matches!(wait, Some(3_500..=3_600));
 }

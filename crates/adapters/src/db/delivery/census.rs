@@ -76,7 +76,7 @@ async fn count(db: &impl Sql, span: Span) -> DbResult<Vec<Unrouted>> {
         db.dialect().bytes("type")
     );
     let group = |row: Row| Unrouted {
-        kind: String::from_utf8_lossy(&row.kind).into(),
+        kind: String::from_utf8_lossy_owned(row.kind),
         served: names(&row.served.unwrap_or_default()),
         count: row.events as u64,
         oldest: time::from_micros(row.oldest_us),

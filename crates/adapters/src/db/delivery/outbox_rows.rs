@@ -55,7 +55,10 @@ async fn read_properties(txn: &Txn, ids: Vec<Value>) -> DbResult<HashMap<i64, St
         (txn.dialect().bytes("properties"), txn.dialect().by_key("outbox_events"));
     let select = format!("SELECT id, {column} AS properties FROM {table} WHERE id IN");
     let rows: Vec<Row> = txn.rows_in(&select, ids, "").await?;
-    Ok(rows.into_iter().map(|row| (row.id, text_of(row.properties))).collect())
+    Ok(rows
+        .into_iter()
+        .map(|row| (row.id, String::from_utf8_lossy_owned(row.properties)))
+        .collect())
 }
 
 /// For looking only: properties over the limit are left out.
@@ -123,10 +126,5 @@ fn decode(row: &QueryResult) -> DbResult<Stored> {
 }
 
 fn lossy(row: &QueryResult, index: usize) -> DbResult<Option<String>> {
-    Ok(row.try_get_by_index::<Option<Vec<u8>>>(index)?.map(text_of))
-}
-
-fn text_of(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into())
+    Ok(row.try_get_by_index::<Option<Vec<u8>>>(index)?.map(String::from_utf8_lossy_owned))
 }

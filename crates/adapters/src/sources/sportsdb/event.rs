@@ -47,8 +47,8 @@ fn map(event: Event) -> Result<Record, String> {
         // A fight or a race has no teams.
         let teams =
             home.as_ref().zip(away.as_ref()).map(|(home, away)| format!("{home} vs {away}"));
-        let league = league.as_ref().map(|league| format!("{league}: ")).unwrap_or_default();
-        let day = date.map(|date| format!(" on {}", date.date_naive())).unwrap_or_default();
+        let league = league.as_ref().map_or_default(|league| format!("{league}: "));
+        let day = date.map_or_default(|date| format!(" on {}", date.date_naive()));
         format!("{league}{}{day}.", teams.as_ref().unwrap_or(&title))
     });
     let details = Details {

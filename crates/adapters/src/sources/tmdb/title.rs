@@ -80,7 +80,7 @@ impl Mapper {
             tags: genres.filter_map(|id| self.genres.get(id).cloned()).collect(),
             date: day.map(time::midnight),
         };
-        let external_id = row.id.map(|id| id.to_string()).unwrap_or_default();
+        let external_id = row.id.map_or_default(|id| id.to_string());
         Ok(Record::Mapped { item_type: self.item_type, external_id, details })
     }
 }

@@ -1,6 +1,6 @@
 //! Listeners on a paused clock, with a mock vendor and mock storage.
 
-use std::sync::Mutex;
+use std::{assert_matches, sync::Mutex};
 
 use tokio::{task::JoinHandle, time::sleep};
 
@@ -74,7 +74,7 @@ async fn there_are_three_attempts_and_only_retry_queue_stores_what_is_left() {
         sleep(MINUTE).await;
         let waits: Vec<_> =
             rig.calls.times().windows(2).map(|pair| (pair[1] - pair[0]).as_millis()).collect();
-        assert!(matches!(waits[..], [500..=601, 1_000..=1_201]), "{waits:?}");
+        assert_matches!(waits[..], [500..=601, 1_000..=1_201]);
         assert_eq!(rig.stored_events(), stored);
         assert!(
             rig.stored

@@ -51,7 +51,7 @@ impl Vendor for Service {
     }
 
     fn answer(&self, call: &Call) -> Response {
-        let path = call.path().strip_prefix("/api").unwrap_or(call.path());
+        let path = call.path().trim_prefix("/api");
         let body = match path.split('/').collect::<Vec<_>>()[..] {
             _ if call.head.method != Method::GET => None,
             ["", "v1", "json", SportsDb::KEY, script] => self.v1(call, script, Plan::Paid),

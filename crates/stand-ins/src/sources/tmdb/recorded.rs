@@ -35,7 +35,7 @@ impl Recorded {
         let mut pages: Vec<ListFile> = recordings::read(folder, &prefix("list"))?;
         pages.sort_by_key(|file| file.page);
         let genres = recordings::read::<GenreFile>(folder, &prefix("genres"))?.into_iter().next();
-        Ok(Self { pages, genres: genres.map(|file| file.genres).unwrap_or_default() })
+        Ok(Self { pages, genres: genres.map_or_default(|file| file.genres) })
     }
 
     fn rows(&self) -> impl Iterator<Item = &Value> {
@@ -48,7 +48,7 @@ impl Catalog for Recorded {
         let file = self.pages.get(query.page as usize - 1);
         Page {
             page: query.page,
-            results: file.map(|file| file.results.clone()).unwrap_or_default(),
+            results: file.map_or_default(|file| file.results.clone()),
             total_pages: self.pages.len() as u64,
             total_results: self.rows().count() as u64,
         }

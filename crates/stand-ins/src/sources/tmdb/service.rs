@@ -74,7 +74,7 @@ impl Vendor for Service {
             return Some(reply::page(StatusCode::BAD_REQUEST));
         }
         let shape = if file.ends_with("-wide.svg") { Shape::Wide } else { Shape::Poster };
-        let name = pictured(file).map(|title| title.name(Language::English)).unwrap_or_default();
+        let name = pictured(file).map_or_default(|title| title.name(Language::English));
         let words: Vec<_> = name.split(' ').collect();
         let lines: Vec<_> = words.chunks(2).map(|pair| pair.join(" ")).collect();
         Some(artwork::picture(file, shape, &lines))
@@ -100,7 +100,7 @@ impl Service {
         let page = || paging.requested_page(call);
         let shelf =
             |kind| TmdbKind::from_path(kind).map(|kind| self.shelf(kind)).ok_or(Problem::NOT_FOUND);
-        let path = call.path().strip_prefix("/3").unwrap_or(call.path());
+        let path = call.path().trim_prefix("/3");
         Ok(match path.split('/').collect::<Vec<_>>()[..] {
             ["", "configuration"] => ok(configuration(&call.origin)),
             ["", "genre", kind, "list"] => {

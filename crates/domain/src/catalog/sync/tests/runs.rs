@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use tokio::time::Instant;
 
 use super::{Step::*, *};
@@ -107,7 +109,7 @@ async fn a_run_whose_opening_got_no_answer_is_closed() {
     let syncer = rig.syncer([source(Tmdb, [Valid(0..1)])]);
     let outcome =
         syncer.sync(&Actor::new("ops", Role::Admin), None, &stop, Default::default()).await;
-    assert!(matches!(outcome, Err(Error::Unavailable(_))));
+    assert_matches!(outcome, Err(Error::Unavailable(_)));
     assert_eq!(written.lock().unwrap().ending().0, RunStatus::Failed);
 }
 
