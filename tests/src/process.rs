@@ -12,10 +12,11 @@ use crate::eventually;
 /// One of the workspace's binaries, from the build that this program is part of.
 pub fn binary(name: &str) -> Command {
     let own = std::env::current_exe().unwrap();
+    // The benchmark is beside the binaries, and a test is below them, in build/PACKAGE/HASH/out.
     let mut near = own
         .ancestors()
         .skip(1)
-        .take(2)
+        .take(5)
         .map(|folder| folder.join(name).with_extension(std::env::consts::EXE_EXTENSION));
     let path = near
         .find(|path| path.is_file())
