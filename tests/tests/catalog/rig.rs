@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 pub const LEASE: Duration = Duration::from_secs(30);
 
 pub struct Rig {
-    _database: TestDatabase,
+    pub database: TestDatabase,
     pub db: Arc<Database>,
     pub catalog: Catalog,
     pub runs: SyncRuns,
@@ -92,10 +92,15 @@ pub fn chunk(items: impl IntoIterator<Item = (ItemKey, Details)>) -> Chunk {
 
 impl Rig {
     pub async fn new() -> Self {
-        let database = TestDatabase::new().await;
-        let db = Arc::new(database.store());
+        Self::on(TestDatabase::new().await, 32)
+    }
+
+    pub fn on(database: TestDatabase, max_connections: u32) -> Self {
+        let mut config = database.config();
+        config.max_connections = max_connections;
+        let db = Arc::new(Database::open(&config));
         let (catalog, runs) = (Catalog::new(db.clone()), SyncRuns::new(db.clone(), LEASE));
-        Self { _database: database, db, catalog, runs }
+        Self { database, db, catalog, runs }
     }
 
     pub async fn sync(&self, sources: Value) -> SyncRun {

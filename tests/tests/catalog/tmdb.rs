@@ -2,6 +2,7 @@
 
 use greenroom_domain::catalog::sync::{RunStatus, SyncRun};
 use greenroom_stand_ins::{Fault, Tmdb, TmdbData, TmdbKind::Movie};
+use greenroom_tests::TestDatabase;
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, admin, counts, merged};
@@ -205,4 +206,23 @@ async fn a_service_that_never_stops_paging_is_not_followed() {
     );
     let run = rig.sync(settings(&tmdb, json!({"lists": "discover/movie"}))).await;
     assert!(error(&run).contains("never stops paging"), "{run:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn a_chunk_that_is_repeated_finds_a_connection_however_few_there_are() {
+    // The named lock outlasts the rollback, so only the first attempt fails.
+    let deadlock_once = "CREATE TRIGGER once BEFORE INSERT ON catalog_tags FOR EACH ROW
+        IF IS_FREE_LOCK(DATABASE()) THEN
+            DO GET_LOCK(DATABASE(), 0);
+            SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213;
+        END IF";
+    let tmdb = Tmdb::start(0, TmdbData::generated(600, 0)).await.unwrap();
+    for max_connections in [1, 2, 3, 6] {
+        let rig = Rig::on(TestDatabase::mysql().await, max_connections);
+        rig.database.execute(deadlock_once).await;
+        let run = rig.sync(settings(&tmdb, json!({}))).await;
+        assert_eq!((run.error, run.counts.created), (None, 600), "{max_connections} connections");
+        assert_eq!(rig.database.number("SELECT IS_FREE_LOCK(DATABASE())").await, 0);
+    }
 }

@@ -133,7 +133,7 @@ impl Database {
                 Box::pin(async move { connection.execute(session).await.map(drop) })
             })
             .connect_lazy_with(options.charset("utf8mb4").disable_statement_logging());
-        Self::on(SqlxMySqlConnector::from_sqlx_mysql_pool(pool))
+        Self::on(SqlxMySqlConnector::from_sqlx_mysql_pool(pool), config.max_connections)
     }
 
     fn open_sqlite(options: SqliteConnectOptions, config: &DatabaseConfig) -> Self {
@@ -142,16 +142,24 @@ impl Database {
             .journal_mode(SqliteJournalMode::Wal)
             .busy_timeout(Duration::from_secs(30))
             .disable_statement_logging();
+        let max_connections = config.max_connections.min(8);
         let pool = SqlitePoolOptions::new()
-            .max_connections(config.max_connections.min(8))
+            .max_connections(max_connections)
             .test_before_acquire(false)
             .connect_lazy_with(options);
-        Self::on(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool))
+        Self::on(SqlxSqliteConnector::from_sqlx_sqlite_pool(pool), max_connections)
     }
 
-    fn on(pool: DatabaseConnection) -> Self {
+    fn on(pool: DatabaseConnection, max_connections: u32) -> Self {
         let dialect = pool.dialect();
         let sqlite_writer = (dialect == Dialect::Sqlite).then(Arc::default);
-        Self { pool, dialect, creations: Arc::default(), census: Arc::default(), sqlite_writer }
+        Self {
+            pool,
+            dialect,
+            max_connections,
+            creations: Arc::default(),
+            census: Arc::default(),
+            sqlite_writer,
+        }
     }
 }

@@ -22,6 +22,7 @@ use self::{dialect::Dialect, error::DbError, sql::Sql};
 pub struct Database {
     pool: DatabaseConnection,
     dialect: Dialect,
+    max_connections: u32,
     creations: Arc<studio::Creations>,
     census: Arc<delivery::Census>,
     /// SQLite has one writer at a time. Queueing here is fair, and its own busy-wait is not.

@@ -27,6 +27,10 @@ const NOT_RUNNING: Error = Error::NotFound("running sync run");
 
 #[async_trait]
 impl SyncStore for Database {
+    fn connections(&self) -> usize {
+        self.max_connections as usize
+    }
+
     async fn claim_run(&self, id: RunId, runner: Uuid) -> Result<bool> {
         let now = self.dialect.now_us();
         let sql = format!(

@@ -28,6 +28,7 @@ pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>> + Send>
     config: &SyncConfig,
     stop: &CancellationToken,
     progress: &watch::Sender<Progress>,
+    connections: usize,
     store: impl Fn(Chunk, Turn) -> Stored + Sync,
 ) -> Option<Ending> {
     let (sender, mut chunks) = mpsc::channel(CHUNKS_AHEAD);
@@ -49,7 +50,7 @@ pub(super) async fn pump<Stored: Future<Output = Result<Option<Counts>>> + Send>
             let reasons = Vec::from_iter(chunk.failures.iter().map(|record| record.reason.clone()));
             store(chunk, turn).map(move |outcome| (source, reasons, outcome))
         });
-    let mut stored = stored.buffered(Turns::AT_ONCE).boxed();
+    let mut stored = stored.buffered(Turns::at_once(connections)).boxed();
     while let Some((source, reasons, outcome)) = stored.next().await {
         let counts = match outcome {
             Ok(counts) => counts?,

@@ -101,6 +101,9 @@ pub trait RunStore: Send + Sync {
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait SyncStore: Send + Sync {
+    /// How many transactions the process can have open.
+    fn connections(&self) -> usize;
+
     /// Starts a queued run. True also if `runner` had claimed it before.
     async fn claim_run(&self, id: RunId, runner: Uuid) -> Result<bool>;
 

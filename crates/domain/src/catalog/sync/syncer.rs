@@ -102,7 +102,8 @@ impl Syncer {
         actor.require(Role::Admin)?;
         let (run, started_at) = (command(actor, source), time::now());
         let preview = |chunk, _turn| self.store.preview_chunk(chunk).map_ok(Some);
-        let work = pump(self.chosen(source)?, &self.config, stop, &progress, preview);
+        let connections = self.store.connections();
+        let work = pump(self.chosen(source)?, &self.config, stop, &progress, connections, preview);
         let ending = stop.run_until_cancelled(work).await.flatten();
         let ending = ending.unwrap_or(Ending::new(RunStatus::Interrupted, None));
         let progress = progress.borrow();
@@ -155,8 +156,11 @@ impl Syncer {
         tracing::info!("sync started");
         let work = async {
             let store = |chunk, turn| self.store.store_chunk(id, chunk, turn);
+            let connections = self.store.connections();
             match self.chosen(source) {
-                Ok(sources) => pump(sources, &self.config, stop, progress, store).await,
+                Ok(sources) => {
+                    pump(sources, &self.config, stop, progress, connections, store).await
+                }
                 Err(invalid) => Some(failed(invalid.to_string())),
             }
         };

@@ -46,8 +46,11 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    /// One chunk that claims, one that writes and one that commits.
-    pub const AT_ONCE: usize = 3;
+    /// One chunk that claims, one that writes and one that commits. They leave half the connections
+    /// free: a chunk that is repeated needs another, while later ones hold theirs and wait for it.
+    pub fn at_once(connections: usize) -> usize {
+        (connections / 2).clamp(1, 3)
+    }
 
     pub async fn to_begin(&self, number: usize) -> Turn {
         let beginning = Mutex::new(Some(self.beginning.clone().lock_owned().await));

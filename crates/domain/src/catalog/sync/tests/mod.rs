@@ -107,6 +107,7 @@ impl Rig {
 
     fn syncer(mut self, sources: impl Into<Vec<ConfiguredSource>>) -> Syncer {
         self.accept_chunks(..);
+        self.store.expect_connections().return_const(32_usize);
         self.store.expect_heartbeat().returning(|_, _| Ok(true));
         self.runs.expect_end_run().returning(move |_, ending| {
             self.written.lock().unwrap().endings.push(ending.clone());

@@ -148,7 +148,7 @@ async fn chunks_overlap_and_commit_in_order_and_none_after_one_that_failed() {
     };
     let (config, stop) = (SyncConfig::new(LEASE), CancellationToken::new());
     let sources = vec![source(Tmdb, [Valid(0..900)])];
-    let ending = pipeline::pump(sources, &config, &stop, &Default::default(), store).await;
+    let ending = pipeline::pump(sources, &config, &stop, &Default::default(), 32, store).await;
     assert_eq!(ending.unwrap().status, RunStatus::Failed);
     sleep(HOUR).await;
     let tried = [("0", 5), ("100", 7), ("200", 9)].map(|(id, steps)| (id.into(), STEP * steps));
