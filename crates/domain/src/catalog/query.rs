@@ -40,6 +40,16 @@ pub struct ItemQuery {
     pub ranks: RangeInclusive<i64>,
 }
 
+impl ItemQuery {
+    /// Whether a source, type, tag or date keeps any item out.
+    pub fn is_partial(&self) -> bool {
+        let all_shelves: usize = Source::ALL.iter().map(|source| source.types().len()).sum();
+        self.shelves.len() < all_shelves
+            || self.tag.is_some()
+            || self.ranks != (Position::UNDATED..=i64::MAX)
+    }
+}
+
 impl ItemFilter {
     pub fn check(self) -> Result<ItemQuery, Invalid> {
         let given = |text: Option<String>| text.filter(|text| !text::is_blank(text));

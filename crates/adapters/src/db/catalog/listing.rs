@@ -25,34 +25,67 @@ pub async fn page(
     query: &ItemQuery,
     page: &PageRequest<Position>,
 ) -> DbResult<Vec<Entry>> {
-    let narrowed = match (&query.title_part, &query.external_id) {
-        (Some(part), None) => titles::narrow(db, part, page.rows_to_read()).await?,
-        _ => None,
-    };
-    if query.shelves.is_empty() || narrowed.as_ref().is_some_and(Vec::is_empty) {
+    if query.shelves.is_empty() {
         return Ok(Vec::new());
     }
     let end = Position { rank: *query.ranks.end(), id: ItemId::MAX };
     let below = page.after.map_or(end, |cursor| cursor.min(end));
-    let scopes = match narrowed {
-        Some(ids) => vec![Scope::Ids(ids)],
-        None => query.shelves.iter().map(|shelf| Scope::Shelf(*shelf)).collect(),
+    let narrowed = match (&query.title_part, &query.external_id) {
+        (Some(part), None) if !others_leave_few(db, query, below).await? => {
+            titles::narrow(db, part, page.rows_to_read()).await?
+        }
+        _ => None,
     };
-    let limit = Value::from(page.rows_to_read() as i64);
-    let (mut ranges, mut values) = (Vec::new(), Vec::new());
-    for (number, scope) in scopes.iter().enumerate() {
-        let (select, bound) = range(db.dialect(), query, scope, below);
-        ranges.push(format!("SELECT * FROM ({select} {ORDER}) AS range{number}"));
-        values.extend(bound.into_iter().chain([limit.clone()]));
-    }
-    values.push(limit);
-    let (ranges, join) = (ranges.join(" UNION ALL "), db.dialect().then_join());
+    let scopes = match narrowed {
+        Some(ids) if ids.is_empty() => return Ok(Vec::new()),
+        Some(ids) => vec![Scope::Ids(ids)],
+        None => shelves(query),
+    };
+    let limit = page.rows_to_read() as i64;
+    let (ranges, mut values) = ranges(db.dialect(), query, &scopes, below, limit);
+    values.push(limit.into());
+    let join = db.dialect().then_join();
     let sql = format!(
         "SELECT {COLUMNS} FROM ({ranges} {ORDER}) AS page
          {join} catalog_items i ON i.id = page.id {join} catalog_details d ON d.id = page.id
          ORDER BY page.rank_us DESC, page.id DESC"
     );
     db.rows(sql, values).await?.into_iter().map(EntryRow::into_entry).collect()
+}
+
+/// Whether the filters besides the title leave fewer items than there are blocks of titles, each of
+/// which takes about as long to read.
+async fn others_leave_few(db: &impl Sql, query: &ItemQuery, below: Position) -> DbResult<bool> {
+    if !query.is_partial() {
+        return Ok(false);
+    }
+    let others = ItemQuery { title_part: None, ..query.clone() };
+    let blocks = titles::blocks(db).await?;
+    let (ranges, values) = ranges(db.dialect(), &others, &shelves(query), below, blocks);
+    let left =
+        db.column::<i64>(format!("SELECT COUNT(*) FROM ({ranges}) AS ranges"), values).await?;
+    Ok(left.first().is_some_and(|left| *left < blocks))
+}
+
+fn shelves(query: &ItemQuery) -> Vec<Scope> {
+    query.shelves.iter().map(|shelf| Scope::Shelf(*shelf)).collect()
+}
+
+/// The first `limit` positions of each scope.
+fn ranges(
+    dialect: Dialect,
+    query: &ItemQuery,
+    scopes: &[Scope],
+    below: Position,
+    limit: i64,
+) -> (String, Vec<Value>) {
+    let (mut ranges, mut values) = (Vec::new(), Vec::new());
+    for (number, scope) in scopes.iter().enumerate() {
+        let (select, bound) = range(dialect, query, scope, below);
+        ranges.push(format!("SELECT * FROM ({select} {ORDER}) AS range{number}"));
+        values.extend(bound.into_iter().chain([limit.into()]));
+    }
+    (ranges.join(" UNION ALL "), values)
 }
 
 /// The part of the catalog that one range covers.

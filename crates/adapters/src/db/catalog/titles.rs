@@ -14,6 +14,8 @@ use crate::db::{
 };
 
 const MAX_BLOCKS: usize = 512;
+/// An estimate that reads one row.
+const BLOCKS: &str = "SELECT COALESCE(MAX(id), 0) FROM catalog_titles";
 
 /// Makes these entries' titles findable, in a block for each run of consecutive ids.
 pub async fn append(txn: &Txn, entries: &[&Entry]) -> DbResult<()> {
@@ -23,6 +25,10 @@ pub async fn append(txn: &Txn, entries: &[&Entry]) -> DbResult<()> {
     });
     let target = "catalog_titles (first_id, last_id, titles)";
     run_on_rows(txn, blocks, |rows| format!("INSERT INTO {target} VALUES {rows}")).await
+}
+
+pub async fn blocks(db: &impl Sql) -> DbResult<i64> {
+    Ok(db.column(BLOCKS, Vec::new()).await?.pop().unwrap_or_default())
 }
 
 /// The ids outside which no title has `part`. `None` if so many have it that reading the catalog in
@@ -40,7 +46,7 @@ pub async fn narrow(
     }
 
     let sql = format!(
-        "SELECT first_id, last_id, (SELECT MAX(id) FROM catalog_titles) AS blocks
+        "SELECT first_id, last_id, ({BLOCKS}) AS blocks
          FROM catalog_titles WHERE INSTR(titles, ?) > 0 LIMIT {}",
         MAX_BLOCKS + 1
     );

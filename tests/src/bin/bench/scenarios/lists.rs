@@ -121,6 +121,16 @@ pub async fn search(bench: &Bench) -> Result<()> {
             Expect::Items,
         ),
         Read::new("Title search, no match", "/v1/catalog?q=zeppelin", Expect::NoItems),
+        Read::new(
+            "Title search, no match among movies",
+            "/v1/catalog?q=zeppelin&type=movie",
+            Expect::NoItems,
+        ),
+        Read::new(
+            "Title search, no match on one day",
+            "/v1/catalog?q=zeppelin&from=2000-01-01&to=2000-01-01",
+            Expect::NoItems,
+        ),
     ] {
         pair.compare([&read; 2], Goal::None).await;
     }
