@@ -10,6 +10,7 @@ use greenroom_domain::{
     },
     time,
 };
+use greenroom_tests::TestDatabase;
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, admin, chunk, id_of, title};
@@ -146,4 +147,27 @@ async fn a_manual_key_is_taken_once_and_is_free_again_after_a_delete() {
     rig.catalog.delete(&admin(), id_of(added[0].as_ref().unwrap())).await.unwrap();
     assert_eq!(rig.paged(json!({"tag": "a"}), 1).await, []);
     add().await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL"]
+async fn the_manuals_purge_leaves_no_word_of_an_old_item_and_the_rest_can_be_found() {
+    let rig = Rig::on(TestDatabase::mysql().await, 32);
+    let run = rig.running().await;
+    for (age, first) in [("Old", 0), ("New", 100), ("New", 200)] {
+        let named = |n: i32| title(ItemType::Movie, &n.to_string(), &format!("{age} 기생충 {n}."));
+        rig.store(run, chunk((first..first + 100).map(named))).await;
+    }
+    let age = "UPDATE catalog_items SET last_synced_us = 1 WHERE folded_title LIKE 'old%'";
+    rig.database.execute(age).await;
+
+    let (_, from_purge) = include_str!("../../../docs/sync.md").split_once("```sql").unwrap();
+    rig.database.execute(from_purge.split_once("```").unwrap().0).await;
+
+    assert_eq!(rig.database.count("catalog_titles WHERE INSTR(titles, 'old')").await, 0);
+    assert_eq!(rig.database.count("catalog_details").await, 200);
+    assert_eq!(rig.database.count("catalog_tags").await, 200);
+    for n in 100..300 {
+        assert_eq!(rig.paged(json!({"q": format!("new 기생충 {n}.")}), 9).await.len(), 1, "{n}");
+    }
 }
