@@ -46,7 +46,8 @@ impl Pacer {
     const MARGIN: f64 = 1.035;
     /// A turn may be taken this late, because timers are coarser than the fastest limits.
     const SLACK: Duration = Duration::from_millis(20);
-    /// Waiting requests reserve up to this much at once, which spares a shared timeline.
+    /// Waiting requests reserve up to this much at once, which spares a shared timeline. From a slow
+    /// one they reserve more, or its lag would use up the whole stretch.
     const BULK: Duration = Duration::from_millis(100);
 
     pub fn new(timeline: impl Timeline + 'static) -> Self {
@@ -73,7 +74,7 @@ impl Pacer {
             stretch.left = stretch.left.saturating_sub(missed);
             if stretch.left < cost {
                 // Whole turns only: nobody could use a remainder.
-                let fitting = Self::BULK.div_duration_f64(cost) as u32;
+                let fitting = Self::BULK.max(stretch.lag * 8).div_duration_f64(cost) as u32;
                 let length = cost * self.waiting.load(Ordering::Relaxed).min(fitting).max(1);
                 self.reserve(&mut stretch, length).await?;
             }
@@ -176,6 +177,15 @@ mod tests {
             let turns = busiest_three_seconds(&pacers).await;
             assert!((260..=295).contains(&turns), "{turns}");
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_and_uneven_timeline_leaves_most_of_the_limit() {
+        let pacer = Pacer::new(Shared::lagging(|number| 100 + number * 370 % 500));
+        let start = Instant::now();
+        let turns = (0..2_000).map(|_| pacer.turn(Pacer::cost(1, 100.0)));
+        assert!(join_all(turns).await.iter().all(Result::is_ok));
+        assert!((20..30).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
     }
 
     #[tokio::test(start_paused = true)]

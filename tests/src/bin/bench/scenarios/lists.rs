@@ -24,7 +24,7 @@ const RUN_MILLISECONDS: f64 = 100.0;
 enum Expect {
     LastPage,
     Items,
-    NoItems,
+    Exactly(usize),
     Html,
 }
 
@@ -55,7 +55,7 @@ impl Read {
         let is_right = match self.expect {
             Expect::LastPage => items == Some(PAGE) && page["next_cursor"].is_null(),
             Expect::Items => items > Some(0),
-            Expect::NoItems => items == Some(0),
+            Expect::Exactly(count) => items == Some(count),
             Expect::Html => page.is_null(),
         };
         ensure!(
@@ -110,7 +110,7 @@ pub async fn search(bench: &Bench) -> Result<()> {
     };
     let [on_large, on_small] = pair.stocks.map(|stock| {
         let path = format!("/v1/catalog?q=quiet+lighthouse{}", last_sequel(stock));
-        Read::new("Title search, one match", path, Expect::Items)
+        Read::new("Title search, one match", path, Expect::Exactly(1))
     });
     pair.compare([&on_large, &on_small], Goal::None).await;
     for read in [
@@ -120,16 +120,16 @@ pub async fn search(bench: &Bench) -> Result<()> {
             "/v1/catalog?q=quiet+lighthouse",
             Expect::Items,
         ),
-        Read::new("Title search, no match", "/v1/catalog?q=zeppelin", Expect::NoItems),
+        Read::new("Title search, no match", "/v1/catalog?q=zeppelin", Expect::Exactly(0)),
         Read::new(
             "Title search, no match among movies",
             "/v1/catalog?q=zeppelin&type=movie",
-            Expect::NoItems,
+            Expect::Exactly(0),
         ),
         Read::new(
             "Title search, no match on one day",
             "/v1/catalog?q=zeppelin&from=2000-01-01&to=2000-01-01",
-            Expect::NoItems,
+            Expect::Exactly(0),
         ),
     ] {
         pair.compare([&read; 2], Goal::None).await;
@@ -196,7 +196,7 @@ async fn last_pages(stock: &Stock) -> Result<Vec<Read>> {
 fn filters() -> Vec<Read> {
     let event = format!("event_id=event-{:030}", 77);
     let read = |work, query: &str| Read::new(work, format!("/v1/{query}"), Expect::Items);
-    let nothing = |work, query| Read::new(work, format!("/v1/{query}"), Expect::NoItems);
+    let nothing = |work, query| Read::new(work, format!("/v1/{query}"), Expect::Exactly(0));
     vec![
         read("Catalog by source and type", "catalog?source=tmdb&type=movie"),
         nothing("Catalog by a type that none has", "catalog?type=sport"),
