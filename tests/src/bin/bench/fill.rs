@@ -60,10 +60,31 @@ async fn insert(rig: &Rig, into: &str, select: &str, all: RangeInclusive<usize>)
     Ok(())
 }
 
-/// Publishes as another program on the same server does.
+/// Events that wait in the outbox, each with random text besides its usual properties.
+#[derive(Clone, Copy)]
+pub struct Backlog {
+    pub events: usize,
+    pub extra_kilobytes: usize,
+}
+
+impl Backlog {
+    pub fn of(events: usize) -> Self {
+        Self { events, extra_kilobytes: 0 }
+    }
+
+    /// Publishes as another program on the same server does.
+    pub async fn publish(self, rig: &Rig, kind: &str) -> Result<()> {
+        let notes = (0..self.extra_kilobytes)
+            .map(|note| format!(r#", '"note{note}":"', HEX(RANDOM_BYTES(495)), '",'"#));
+        let properties =
+            format!("INSERT({}, 2, 0, CONCAT(''{}))", properties_sql(), String::from_iter(notes));
+        let select = format!("'{kind}', CONCAT('user-', n % {USERS}), {properties}");
+        insert(rig, "outbox_events (type, user_id, properties)", &select, 1..=self.events).await
+    }
+}
+
 pub async fn events(rig: &Rig, kind: &str, count: usize) -> Result<()> {
-    let select = format!("'{kind}', CONCAT('user-', n % {USERS}), {}", properties_sql());
-    insert(rig, "outbox_events (type, user_id, properties)", &select, 1..=count).await
+    Backlog::of(count).publish(rig, kind).await
 }
 
 /// Where [`contents`] put each kind: the `n` of its last row.

@@ -8,7 +8,11 @@ use sqlx::Row;
 use tokio::time::{sleep, timeout};
 
 use super::{Bare, id_list};
-use crate::{fill, load::rate, rig::Rig};
+use crate::{
+    fill::{self, Backlog},
+    load::rate,
+    rig::Rig,
+};
 
 const AT_ONCE: i64 = 2_000;
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -23,11 +27,12 @@ const JOBS: &str = "CREATE TABLE jobs (
     INDEX jobs_by_due (destination, due_us))";
 
 /// Events a second, with the fan-out and each destination running side by side.
-pub async fn drain(rig: Rig, events: usize, destinations: usize) -> Result<f64> {
+pub async fn drain(rig: Rig, backlog: Backlog, destinations: usize) -> Result<f64> {
+    let events = backlog.events;
     let mut router = Bare::connect(&rig).await?;
     router.run(JOBS).await?;
     let senders = try_join_all((0..destinations).map(|_| Bare::connect(&rig))).await?;
-    fill::events(&rig, fill::EVENT, events).await?;
+    backlog.publish(&rig, fill::EVENT).await?;
 
     let started = Instant::now();
     let mut tasks = vec![tokio::spawn(fan_out(router, destinations))];

@@ -8,7 +8,7 @@ use greenroom_tests::Process;
 use crate::{
     baseline::queue,
     bench::Bench,
-    fill,
+    fill::{self, Backlog},
     http::Repeater,
     load::{Load, rate},
     rig::{Receiver, Rig, VENDORS},
@@ -21,9 +21,9 @@ struct Drained {
     peak_megabytes: f64,
 }
 
-async fn drain(bench: &Bench, receivers: &[Receiver], events: usize) -> Result<Drained> {
-    let rig = bench.rig().await?;
-    fill::events(&rig, fill::EVENT, events).await?;
+async fn drain(bench: &Bench, receivers: &[Receiver], backlog: Backlog) -> Result<Drained> {
+    let (rig, events) = (bench.rig().await?, backlog.events);
+    backlog.publish(&rig, fill::EVENT).await?;
     let (cpu, started) = (CpuSplit::start()?, Instant::now());
     let worker = rig.deployment.worker(&rig.settings(receivers, "")).await;
     let seconds = (rig.settled(receivers, events).await? - started).as_secs_f64();
@@ -32,29 +32,44 @@ async fn drain(bench: &Bench, receivers: &[Receiver], events: usize) -> Result<D
     Ok(Drained { rate: events as f64 / seconds, peak_megabytes })
 }
 
+/// Both rates, and the worker's peak memory.
 async fn beside_the_usual_queue(
     bench: &Bench,
     receivers: &[Receiver],
-    events: usize,
-) -> Result<[f64; 2]> {
+    backlog: Backlog,
+) -> Result<([f64; 2], f64)> {
     let round = async || {
-        let ours = drain(bench, receivers, events).await?.rate;
-        Ok([ours, queue::drain(bench.rig().await?, events, receivers.len()).await?])
+        let ours = drain(bench, receivers, backlog).await?;
+        let usual = queue::drain(bench.rig().await?, backlog, receivers.len()).await?;
+        Ok([ours.rate, usual, ours.peak_megabytes])
     };
-    bench.medians(round).await
+    let [ours, usual, peaks] = bench.repeat(round).await?;
+    Ok(([ours.median(), usual.median()], peaks.max()))
 }
 
 pub async fn to_vendors(bench: &Bench) -> Result<()> {
     let events = bench.size(100_000);
-    let rates = beside_the_usual_queue(bench, VENDORS, events).await?;
+    let (rates, _) = beside_the_usual_queue(bench, VENDORS, Backlog::of(events)).await?;
     let work = format!("Drain {} events to Braze and Mixpanel", grouped(events));
     bench.table.compare(&work, "events/s", rates, Goal::AtLeast(2.0));
     Ok(())
 }
 
+pub async fn large_events(bench: &Bench) -> Result<()> {
+    for (full, extra_kilobytes) in [(30_000, 1), (5_000, 30)] {
+        let backlog = Backlog { events: bench.size(full), extra_kilobytes };
+        let (rates, peak) = beside_the_usual_queue(bench, VENDORS, backlog).await?;
+        let events = format!("{} events of {extra_kilobytes}.3 kB", grouped(backlog.events));
+        bench.table.compare(&format!("Drain {events}"), "events/s", rates, Goal::None);
+        bench.table.memory(&format!("a worker that drains {events}"), peak);
+    }
+    Ok(())
+}
+
 pub async fn to_a_webhook(bench: &Bench) -> Result<()> {
     for events in [500, 10_000].map(|full| bench.size(full)) {
-        let rates = beside_the_usual_queue(bench, &[Receiver::Webhook], events).await?;
+        let (rates, _) =
+            beside_the_usual_queue(bench, &[Receiver::Webhook], Backlog::of(events)).await?;
         let work = format!("Drain {} events to a webhook, one a request", grouped(events));
         bench.table.compare(&work, "events/s", rates, Goal::None);
     }
@@ -63,8 +78,11 @@ pub async fn to_a_webhook(bench: &Bench) -> Result<()> {
 
 pub async fn a_million(bench: &Bench) -> Result<()> {
     let (few, many) = (bench.size(100_000), bench.size(1_000_000));
-    let [baseline] = bench.medians(async || Ok([drain(bench, VENDORS, few).await?.rate])).await?;
-    let round = async || drain(bench, VENDORS, many).await.map(|it| [it.rate, it.peak_megabytes]);
+    let [baseline] =
+        bench.medians(async || Ok([drain(bench, VENDORS, Backlog::of(few)).await?.rate])).await?;
+    let round = async || {
+        drain(bench, VENDORS, Backlog::of(many)).await.map(|it| [it.rate, it.peak_megabytes])
+    };
     let [rates, peaks] = bench.repeat(round).await?;
     let (few, many) = (grouped(few), grouped(many));
     let work = format!("Drain {many} events, beside {few}");

@@ -31,6 +31,8 @@ pub enum Scenario {
     Latency,
     /// An idle worker's CPU and queries
     Idle,
+    /// The drain's rate and memory with large events
+    DrainLarge,
     /// A drain to a webhook
     Webhooks,
     /// Bulk replay of dead letters
@@ -63,6 +65,7 @@ impl Scenario {
             Self::SyncLimit => limits::sync(bench).await,
             Self::Latency => quiet::latency(bench).await,
             Self::Idle => quiet::idle(bench).await,
+            Self::DrainLarge => drain::large_events(bench).await,
             Self::Webhooks => drain::to_a_webhook(bench).await,
             Self::Replay => bulk::replay(bench).await,
             Self::Cascade => bulk::cascade(bench).await,
