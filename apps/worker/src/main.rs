@@ -52,6 +52,8 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    // Freed memory goes back after 10 ms. The default of a second adds half to a drain's peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     let cli = Cli::parse();
     telemetry::start_logging("info");
     program::exit_code(run(cli).await)
