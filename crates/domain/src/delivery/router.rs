@@ -28,6 +28,7 @@ const ALERT_POLLS: usize = 20;
 const BUSY_POLL: Duration = Duration::from_millis(25);
 /// A claim this large suggests that more is waiting.
 const BACKLOG_ROWS: usize = 100;
+const BACKLOG_BYTES: usize = Claim::MAX_BYTES / 2;
 
 impl Router {
     pub fn new(outbox: Arc<dyn Outbox>, lines: Lines) -> Self {
@@ -41,12 +42,10 @@ impl Router {
     /// Routes one claim, and says how long to wait before the next.
     async fn route(&self) -> Result<Duration> {
         let routed = self.outbox.route(self.max_rows.load(Relaxed)).await?;
+        let is_backlog = routed.rows >= BACKLOG_ROWS || routed.bytes >= BACKLOG_BYTES;
         // Large events fill a claim's bytes early. Locking and measuring many more would be waste.
-        let max_rows = if routed.rows < BACKLOG_ROWS {
-            Claim::MAX_ROWS
-        } else {
-            (routed.rows * 2).next_power_of_two()
-        };
+        let max_rows =
+            if is_backlog { (routed.rows + 1).next_power_of_two() } else { Claim::MAX_ROWS };
         self.max_rows.store(max_rows.min(Claim::MAX_ROWS), Relaxed);
         for outcome in &routed.outcomes {
             outcome.announce();
@@ -58,8 +57,8 @@ impl Router {
         Ok(match routed.rows {
             0 if self.empty_polls.fetch_add(1, Relaxed) < ALERT_POLLS => ALERT_POLL,
             0 => IDLE_POLL,
-            rows if rows < BACKLOG_ROWS => BUSY_POLL,
-            _ => Duration::ZERO,
+            _ if is_backlog => Duration::ZERO,
+            _ => BUSY_POLL,
         })
     }
 }
@@ -72,7 +71,7 @@ mod tests {
 
     use super::*;
     use crate::delivery::{
-        Routed,
+        NewEvent, OutboxRow, Routed,
         ports::{MockOutbox, MockRegistry},
     };
 
@@ -96,5 +95,22 @@ mod tests {
         let polls = polls.lock().unwrap();
         let waits = Vec::from_iter(polls.windows(2).map(|pair| (pair[1] - pair[0]).as_millis()));
         assert_eq!(waits, [&[50; 20][..], &[140, 140, 25, 50]].concat());
+    }
+
+    #[tokio::test]
+    async fn a_claim_that_a_few_large_events_fill_is_followed_at_once_by_one_of_their_size() {
+        let (mut outbox, mut registry) = (MockOutbox::new(), MockRegistry::new());
+        registry.expect_standings().returning(|| Ok(Vec::new()));
+        outbox.expect_route().returning(|_| {
+            let mut claim = Claim::default();
+            let event = NewEvent { properties: Some(" ".repeat(32_000)), ..NewEvent::default() };
+            let row = OutboxRow { event, ..OutboxRow::default() };
+            (0..Claim::MAX_BYTES / 32_000).for_each(|_| claim.add(row.clone()));
+            Ok(claim.route(&[], Vec::new()))
+        });
+        let lines = Lines::open(Vec::new(), Arc::new(registry)).await.unwrap();
+        let router = Router::new(Arc::new(outbox), lines);
+        assert_eq!(router.route().await, Ok(Duration::ZERO));
+        assert_eq!(router.max_rows.into_inner(), 128);
     }
 }

@@ -40,6 +40,7 @@ pub struct Claim {
     events: Vec<Checked>,
     dead_letters: Vec<NewDeadLetter>,
     rows: usize,
+    bytes: usize,
     oldest: Option<Timestamp>,
 }
 
@@ -53,6 +54,8 @@ struct Checked {
 pub struct Routed {
     /// How many rows this replaces.
     pub rows: usize,
+    /// Of their properties.
+    pub bytes: usize,
     pub outcomes: Vec<Outcome>,
     pub seen: Vec<SeenId>,
 }
@@ -60,10 +63,12 @@ pub struct Routed {
 impl Claim {
     /// A multiple of Braze's 75 and of Mixpanel's 2,000, so that a backlog leaves no part-full batch.
     pub const MAX_ROWS: usize = 6_000;
-    pub const MAX_BYTES: usize = 4 << 20;
+    /// Routing holds several copies of a claim at once.
+    pub const MAX_BYTES: usize = 2 << 20;
 
     pub fn add(&mut self, row: OutboxRow) {
         self.rows += 1;
+        self.bytes += row.event.properties.as_ref().map_or(0, String::len);
         self.oldest = self.oldest.into_iter().chain([row.created_at]).min();
         let is_chosen = row.event.id.is_some() && !row.admitted;
         let time_was_given = row.event.occurred_at.is_some();
@@ -96,7 +101,7 @@ impl Claim {
     }
 
     pub fn route(self, subscriptions: &[Subscription], seen_before: Vec<SeenId>) -> Routed {
-        let Self { mut events, mut dead_letters, rows, oldest } = self;
+        let Self { mut events, mut dead_letters, rows, bytes, oldest } = self;
         let mut seen = SeenIds::new(seen_before);
         events.retain(|Checked { event, fingerprint, served }| {
             let has_subscriber = !served.is_empty()
@@ -128,7 +133,7 @@ impl Claim {
         if !dead_letters.is_empty() {
             outcomes.push(Outcome { dead_letters, ..Outcome::default() });
         }
-        Routed { rows, outcomes, seen: seen.added }
+        Routed { rows, bytes, outcomes, seen: seen.added }
     }
 }
 
