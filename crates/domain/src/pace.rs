@@ -37,8 +37,8 @@ pub struct Pacer {
 struct Stretch {
     next: Instant,
     left: Duration,
-    /// How long the timeline took to grant it.
-    lag: Duration,
+    /// How long the timeline took to grant it and those before it.
+    lags: [Duration; 3],
 }
 
 impl Pacer {
@@ -49,10 +49,15 @@ impl Pacer {
     /// Waiting requests reserve up to this much at once, which spares a shared timeline. From a slow
     /// one they reserve more, or its lag would use up the whole stretch.
     const BULK: Duration = Duration::from_millis(100);
+    /// A stretch may be placed this much too early, which the margin covers.
+    const DOUBT: Duration = Duration::from_millis(50);
 
     pub fn new(timeline: impl Timeline + 'static) -> Self {
-        let reserved =
-            Mutex::new(Stretch { next: Instant::now(), left: Duration::ZERO, lag: Duration::ZERO });
+        let reserved = Mutex::new(Stretch {
+            next: Instant::now(),
+            left: Duration::ZERO,
+            lags: Default::default(),
+        });
         Self { timeline: Box::new(timeline), reserved, waiting: AtomicU32::new(0) }
     }
 
@@ -74,9 +79,12 @@ impl Pacer {
             stretch.left = stretch.left.saturating_sub(missed);
             if stretch.left < cost {
                 // Whole turns only: nobody could use a remainder.
-                let fitting = Self::BULK.max(stretch.lag * 8).div_duration_f64(cost) as u32;
+                let fitting = Self::BULK.max(stretch.lags[0] * 8).div_duration_f64(cost) as u32;
                 let length = cost * self.waiting.load(Ordering::Relaxed).min(fitting).max(1);
                 self.reserve(&mut stretch, length).await?;
+                if stretch.left < cost {
+                    continue;
+                }
             }
             tokio::time::sleep_until(stretch.next).await;
             // A process that was stalled has missed its turn, which another may since have used.
@@ -89,14 +97,19 @@ impl Pacer {
     }
 
     /// A stretch starts late by the timeline's usual lag, as those of all its pacers do. An unusual
-    /// lag costs turns instead: a stretch that was moved by it would overlap the next.
+    /// lag costs turns instead: if it was on the way there, the stretch's start is still another's,
+    /// and if on the way back, a stretch that was moved by it would overlap the next.
     async fn reserve(&self, stretch: &mut Stretch, length: Duration) -> Result<()> {
         let asked = Instant::now();
         let wait = self.timeline.reserve(length).await?;
         let lag = asked.elapsed();
-        let start = asked + lag.min(stretch.lag) + wait;
+        let usual = stretch.lags.into_iter().fold(lag, Duration::min);
+        let unsure = (lag - usual).saturating_sub(Self::DOUBT).min(length);
+        let start = asked + usual + wait + unsure;
         let start = if wait.is_zero() { start - Self::SLACK } else { start };
-        *stretch = Stretch { next: stretch.next.max(start), left: length, lag };
+        stretch.next = stretch.next.max(start);
+        stretch.left = length - unsure;
+        stretch.lags = [lag, stretch.lags[0], stretch.lags[1]];
         Ok(())
     }
 }
@@ -175,7 +188,7 @@ mod tests {
             let timeline = Shared::lagging(lag);
             let pacers = [(); 3].map(|()| Pacer::new(timeline.clone()));
             let turns = busiest_three_seconds(&pacers).await;
-            assert!((260..=295).contains(&turns), "{turns}");
+            assert!((260..=295).contains(&turns), "{turns} at {} ms", lag(1));
         }
     }
 
@@ -188,10 +201,37 @@ mod tests {
         assert!((20..30).contains(&start.elapsed().as_secs()), "{:?}", start.elapsed());
     }
 
+    /// Takes a random time on the way there, and another on the way back.
+    struct Distant(Shared, Mutex<fastrand::Rng>);
+
+    #[async_trait]
+    impl Timeline for Distant {
+        async fn reserve(&self, length: Duration) -> Result<Duration> {
+            let mut random = self.1.lock().await;
+            let mut travel = || tokio::time::sleep(Duration::from_millis(random.u64(10..190)));
+            travel().await;
+            let wait = self.0.reserve(length).await;
+            travel().await;
+            wait
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn lags_that_differ_widely_do_not_take_pacers_over_the_limit() {
+        for seed in 0..20_u64 {
+            let timeline = Shared::lagging(|_| 0);
+            let random = |pacer: u64| Mutex::new(fastrand::Rng::with_seed(seed * 6 + pacer));
+            let pacers =
+                Vec::from_iter((0..6).map(|n| Pacer::new(Distant(timeline.clone(), random(n)))));
+            let turns = busiest_three_seconds(&pacers).await;
+            assert!((150..=300).contains(&turns), "seed {seed}: {turns}");
+        }
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_timeline_that_is_slower_than_a_turn_still_gives_turns() {
         let pacer = Pacer::new(Shared::lagging(|_| 300));
-        for patience in [601, 301, 301].map(Duration::from_millis) {
+        for patience in [1_201, 301, 301].map(Duration::from_millis) {
             let turn = pacer.turn(Pacer::cost(1, 1_000.0));
             tokio::time::timeout(patience, turn).await.unwrap().unwrap();
         }
