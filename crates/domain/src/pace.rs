@@ -104,7 +104,10 @@ impl Pacer {
         let wait = self.timeline.reserve(length).await?;
         let lag = asked.elapsed();
         let usual = stretch.lags.into_iter().fold(lag, Duration::min);
-        let unsure = (lag - usual).saturating_sub(Self::DOUBT).min(length);
+        // One stall among quick answers is most likely a commit's, and its stretch is short.
+        let is_unsteady = stretch.lags.iter().any(|lag| *lag > Self::DOUBT);
+        let excess = if is_unsteady { lag - usual } else { Duration::ZERO };
+        let unsure = excess.saturating_sub(Self::DOUBT).min(length);
         let start = asked + usual + wait + unsure;
         let start = if wait.is_zero() { start - Self::SLACK } else { start };
         stretch.next = stretch.next.max(start);
