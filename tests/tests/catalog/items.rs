@@ -152,7 +152,7 @@ async fn a_manual_key_is_taken_once_and_is_free_again_after_a_delete() {
 #[tokio::test]
 #[ignore = "needs MySQL"]
 async fn the_manuals_purge_leaves_no_word_of_an_old_item_and_the_rest_can_be_found() {
-    let rig = Rig::on(TestDatabase::mysql().await, 32);
+    let rig = Rig::on(TestDatabase::mysql().await, |_| {});
     let run = rig.running().await;
     for (age, first) in [("Old", 0), ("New", 100), ("New", 200)] {
         let named = |n: i32| title(ItemType::Movie, &n.to_string(), &format!("{age} 기생충 {n}."));

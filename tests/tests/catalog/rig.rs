@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use greenroom_adapters::{
-    db::Database,
+    db::{Database, DatabaseConfig},
     settings::{Layers, Settings, SettingsError},
     wiring::Ports,
 };
@@ -92,12 +92,12 @@ pub fn chunk(items: impl IntoIterator<Item = (ItemKey, Details)>) -> Chunk {
 
 impl Rig {
     pub async fn new() -> Self {
-        Self::on(TestDatabase::new().await, 32)
+        Self::on(TestDatabase::new().await, |_| {})
     }
 
-    pub fn on(database: TestDatabase, max_connections: u32) -> Self {
+    pub fn on(database: TestDatabase, adjust: impl FnOnce(&mut DatabaseConfig)) -> Self {
         let mut config = database.config();
-        config.max_connections = max_connections;
+        adjust(&mut config);
         let db = Arc::new(Database::open(&config));
         let (catalog, runs) = (Catalog::new(db.clone()), SyncRuns::new(db.clone(), LEASE));
         Self { database, db, catalog, runs }

@@ -219,7 +219,8 @@ async fn a_chunk_that_is_repeated_finds_a_connection_however_few_there_are() {
         END IF";
     let tmdb = Tmdb::start(0, TmdbData::generated(600, 0)).await.unwrap();
     for max_connections in [1, 2, 3, 6] {
-        let rig = Rig::on(TestDatabase::mysql().await, max_connections);
+        let rig =
+            Rig::on(TestDatabase::mysql().await, |config| config.max_connections = max_connections);
         rig.database.execute(deadlock_once).await;
         let run = rig.sync(settings(&tmdb, json!({}))).await;
         assert_eq!((run.error, run.counts.created), (None, 600), "{max_connections} connections");

@@ -75,10 +75,16 @@ mod tests {
         ports::{MockOutbox, MockRegistry},
     };
 
+    async fn router(outbox: MockOutbox) -> Router {
+        let mut registry = MockRegistry::new();
+        registry.expect_standings().returning(|| Ok(Vec::new()));
+        let lines = Lines::open(Vec::new(), Arc::new(registry)).await.unwrap();
+        Router::new(Arc::new(outbox), lines)
+    }
+
     #[tokio::test(start_paused = true)]
     async fn polling_slows_after_a_quiet_second_and_quickens_with_the_next_event() {
-        let (mut outbox, mut registry) = (MockOutbox::new(), MockRegistry::new());
-        registry.expect_standings().returning(|| Ok(Vec::new()));
+        let mut outbox = MockOutbox::new();
         let (stop, polls) = (CancellationToken::new(), Arc::new(Mutex::new(Vec::new())));
         let (stopper, noted) = (stop.clone(), polls.clone());
         outbox.expect_route().returning(move |_| {
@@ -89,8 +95,7 @@ mod tests {
             }
             Ok(Routed { rows: usize::from(polls.len() == 23), ..Routed::default() })
         });
-        let lines = Lines::open(Vec::new(), Arc::new(registry)).await.unwrap();
-        Router::new(Arc::new(outbox), lines).run(&stop).await;
+        router(outbox).await.run(&stop).await;
 
         let polls = polls.lock().unwrap();
         let waits = Vec::from_iter(polls.windows(2).map(|pair| (pair[1] - pair[0]).as_millis()));
@@ -99,8 +104,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_claim_that_a_few_large_events_fill_is_followed_at_once_by_one_of_their_size() {
-        let (mut outbox, mut registry) = (MockOutbox::new(), MockRegistry::new());
-        registry.expect_standings().returning(|| Ok(Vec::new()));
+        let mut outbox = MockOutbox::new();
         outbox.expect_route().returning(|_| {
             let mut claim = Claim::default();
             let event = NewEvent { properties: Some(" ".repeat(32_000)), ..NewEvent::default() };
@@ -108,8 +112,7 @@ mod tests {
             (0..Claim::MAX_BYTES / 32_000).for_each(|_| claim.add(row.clone()));
             Ok(claim.route(&[], Vec::new()))
         });
-        let lines = Lines::open(Vec::new(), Arc::new(registry)).await.unwrap();
-        let router = Router::new(Arc::new(outbox), lines);
+        let router = router(outbox).await;
         assert_eq!(router.route().await, Ok(Duration::ZERO));
         assert_eq!(router.max_rows.into_inner(), 128);
     }
